@@ -1,1 +1,15 @@
+//! A flash-sale admission proxy for unmodified PHP shops. `docs/architecture.md` is the map.
 
+pub mod admin;
+pub mod cli;
+pub mod clock;
+pub mod config;
+pub mod filter;
+pub mod gate;
+pub mod limit;
+pub mod php;
+pub mod sale;
+pub mod server;
+pub mod store;
+pub mod telemetry;
+pub mod upstream;

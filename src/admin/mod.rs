@@ -1,0 +1,60 @@
+//! The operator's API, on a listener of its own.
+
+pub mod status;
+pub mod token;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+
+use self::status::Status;
+use self::token::Token;
+use crate::gate::Gate;
+
+pub struct Admin {
+    gate: Arc<Gate>,
+    token: Token,
+}
+
+type Shared = State<Arc<Admin>>;
+
+impl Admin {
+    pub fn new(gate: Arc<Gate>, state_dir: &Path) -> anyhow::Result<Self> {
+        Ok(Self { gate, token: Token::read_or_create(state_dir)? })
+    }
+
+    pub fn router(self) -> Router {
+        let admin = Arc::new(self);
+        Router::new()
+            .route("/api/sales", get(async |State(admin): Shared| Json(Status::of(&admin.gate))))
+            .route_layer(middleware::from_fn_with_state(admin.clone(), require_token))
+            .route("/livez", get(async || "ok\n"))
+            .route("/readyz", get(readiness))
+            .with_state(admin)
+    }
+}
+
+async fn require_token(State(admin): Shared, request: Request, next: Next) -> Response {
+    let given = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    if given.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && admin.token.is(token)) {
+        return next.run(request).await;
+    }
+    let why = "Send \"Authorization: Bearer TOKEN\", with the token from admin.token in state_dir.\n";
+    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], why).into_response()
+}
+
+async fn readiness(State(admin): Shared) -> (StatusCode, &'static str) {
+    if admin.gate.is_draining() {
+        (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
+    } else if !admin.gate.ledger.is_selling() {
+        (StatusCode::SERVICE_UNAVAILABLE, "the ledger is unavailable\n")
+    } else {
+        (StatusCode::OK, "ok\n")
+    }
+}

@@ -1,0 +1,61 @@
+//! Calls the admin API of a running gate.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use bytes::Bytes;
+use http::{Method, Request, header};
+use http_body_util::{BodyExt, Full};
+use hyper_util::rt::TokioIo;
+
+use crate::admin::token::Token;
+use crate::config::{Address, Sources};
+use crate::upstream::socket;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Client {
+    address: Address,
+    token: Token,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl Client {
+    pub fn new(sources: &Sources) -> anyhow::Result<Self> {
+        let control = sources.load_control()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        Ok(Self { token: Token::read(&control.state_dir)?, address: control.admin, runtime })
+    }
+
+    pub fn get(&self, path: &str) -> anyhow::Result<Bytes> {
+        self.call(Method::GET, path, Vec::new())
+    }
+
+    fn call(&self, method: Method, path: &str, body: Vec<u8>) -> anyhow::Result<Bytes> {
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::HOST, "localhost")
+            .header(header::AUTHORIZATION, self.token.bearer())
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(Full::new(Bytes::from(body)))?;
+        let answer = self.runtime.block_on(async { tokio::time::timeout(PATIENCE, self.exchange(request)).await });
+        answer.with_context(|| format!("the gate at {} did not answer", self.address))?
+    }
+
+    async fn exchange(&self, request: Request<Full<Bytes>>) -> anyhow::Result<Bytes> {
+        let address = &self.address;
+        let socket = socket::connect(address).await.with_context(|| format!("no gate is running at {address}"))?;
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(socket)).await?;
+        tokio::spawn(connection);
+        let (parts, body) = sender.send_request(request).await?.into_parts();
+        let body = body.collect().await?.to_bytes();
+        match parts.status {
+            status if status.is_success() => Ok(body),
+            http::StatusCode::UNAUTHORIZED => {
+                bail!("the gate at {address} refused the token; it has another state_dir")
+            }
+            _ => bail!("{}", String::from_utf8_lossy(&body).trim()),
+        }
+    }
+}

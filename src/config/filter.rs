@@ -1,0 +1,48 @@
+//! `[filter]`: addresses and user agents.
+
+use std::net::IpAddr;
+
+use super::section::Section;
+use super::value;
+use crate::filter::{Agents, DEFAULT_AGENTS, IpSet, parse_ip_list};
+
+#[derive(Debug)]
+pub struct Filter {
+    pub deny_ips: IpSet,
+    pub allow_ips: IpSet,
+    pub deny_agents: Agents,
+}
+
+impl Filter {
+    pub fn denies(&self, address: IpAddr) -> bool {
+        self.deny_ips.contains(address) && !self.allow_ips.contains(address)
+    }
+
+    pub(super) fn read(section: &Section) -> Option<Self> {
+        let deny_ips = read_addresses(section, "deny_ips", "deny_ips_file");
+        let allow_ips = read_addresses(section, "allow_ips", "allow_ips_file");
+        let patterns = section.list("deny_agents", |node| match value::text(node)? {
+            pattern if pattern.is_empty() => {
+                Err("an empty pattern denies everyone; \"^$\" denies an empty agent".into())
+            }
+            pattern => {
+                Agents::new(&[&pattern]).map(|_| pattern).map_err(|why| format!("not a regular expression ({why})"))
+            }
+        });
+        let deny_agents = patterns.map_or_else(|| Agents::new(DEFAULT_AGENTS), |patterns| Agents::new(&patterns));
+        let deny_agents =
+            deny_agents.map_err(|why| section.error("deny_agents", "the patterns do not compile together", &why));
+        Some(Self { deny_ips, allow_ips, deny_agents: deny_agents.ok()? })
+    }
+}
+
+fn read_addresses(section: &Section, inline: &'static str, files: &'static str) -> IpSet {
+    let mut set: IpSet = section.list(inline, value::ip_range).into_iter().flatten().collect();
+    let lists = section.list(files, |node| {
+        let (path, bytes) = section.file(node)?;
+        parse_ip_list(&String::from_utf8_lossy(&bytes))
+            .map_err(|(line, why)| format!("{}, line {line}: {}", path.display(), why.escape_debug()))
+    });
+    set.add(lists.into_iter().flatten().flatten());
+    set
+}

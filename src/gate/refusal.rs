@@ -1,0 +1,167 @@
+//! The gate's own answers, built ahead so that sending one allocates nothing.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode, header};
+use http_body_util::{Either, Full};
+use parking_lot::Mutex;
+
+use crate::clock;
+use crate::config::{Code, Replacements};
+use crate::php::{Head, Target, Unreadable};
+use crate::telemetry::Sampler;
+use crate::upstream::Body;
+
+const REFUSAL: HeaderName = HeaderName::from_static("stockgate-refusal");
+const PAGE: &str = include_str!("refusal.html");
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Refusal {
+    pub code: Code,
+    /// Says more than the code's own message. Never the client's text.
+    pub detail: Option<&'static str>,
+    retry_after: Option<u32>,
+}
+
+impl From<Code> for Refusal {
+    fn from(code: Code) -> Self {
+        Self { code, detail: None, retry_after: None }
+    }
+}
+
+impl From<Unreadable> for Refusal {
+    fn from(Unreadable(why): Unreadable) -> Self {
+        Self { detail: Some(why), ..Code::BadRequest.into() }
+    }
+}
+
+impl Refusal {
+    pub(super) fn too_many_unresolved() -> Self {
+        let detail = Some("Too many purchases from your network are still open.");
+        Self { code: Code::RateLimited, detail, retry_after: Some(30) }
+    }
+
+    pub fn retry_after(self, wait: Duration) -> Self {
+        Self { retry_after: Some(wait.as_secs_f64().ceil().max(1.0) as u32), ..self }
+    }
+
+    /// Logs a code's first refusals and then a few, at most one a second. The query stays out: it may hold a token.
+    pub(super) fn log_sample(&self, earlier: u64, head: &Head) {
+        static SAMPLERS: [Sampler; Code::ALL.len()] = [const { Sampler::every_seconds(1) }; Code::ALL.len()];
+        if (earlier < 1024 || earlier.is_multiple_of(64)) && SAMPLERS[self.code as usize].is_due(clock::now()) {
+            let path = head.target.path();
+            let path = String::from_utf8_lossy(&path[..path.len().min(200)]);
+            tracing::info!(code = self.code.name(), client = %head.client, path = &*path, detail = self.detail, "refusal (sampled)");
+        }
+    }
+}
+
+/// What is left of a head once the request has gone on its way, in case it ends in a refusal after all.
+pub(super) fn what_rendering_needs(head: &Head) -> Head {
+    let accept = head.headers.get(header::ACCEPT).filter(|accept| wants_page(accept));
+    let target = match &head.target {
+        Target::Parsed(uri) => Target::Parsed(uri.clone()),
+        raw => raw.with_query(None),
+    };
+    let headers = accept.map(|accept| (header::ACCEPT, accept.clone())).into_iter().collect();
+    Head { method: head.method.clone(), target, headers, ..*head }
+}
+
+fn wants_page(accept: &HeaderValue) -> bool {
+    // A page load puts it first. jQuery's "application/json, text/javascript" and "*/*" do not.
+    accept.as_bytes().starts_with(b"text/html")
+}
+
+/// One answer for each code, as JSON and as a page.
+pub struct Answers(Vec<[Prebuilt; 2]>);
+
+struct Prebuilt {
+    status: StatusCode,
+    headers: Vec<(HeaderName, HeaderValue)>,
+    body: &'static str,
+}
+
+impl Answers {
+    /// Later layers replace parts of earlier ones.
+    pub fn new(layers: &[&Replacements]) -> Self {
+        Self(Code::ALL.iter().map(|&code| [false, true].map(|is_page| Prebuilt::new(code, is_page, layers))).collect())
+    }
+
+    /// Reuses the memory of the request's headers.
+    pub fn render(&self, refusal: Refusal, mut headers: HeaderMap) -> Response<Body> {
+        let is_page = headers.get(header::ACCEPT).is_some_and(wants_page);
+        let prebuilt = &self.0[refusal.code as usize][usize::from(is_page)];
+        headers.clear();
+        for (name, value) in &prebuilt.headers {
+            headers.insert(name, value.clone());
+        }
+        if let Some(seconds) = refusal.retry_after {
+            headers.insert(header::RETRY_AFTER, seconds.into());
+        }
+        let body = match refusal.detail {
+            Some(detail) => prebuilt.body.replace(refusal.code.message(), detail).into(),
+            None => Bytes::from_static(prebuilt.body.as_bytes()),
+        };
+        let mut response = Response::new(Either::Left(Full::new(body)));
+        *response.status_mut() = prebuilt.status;
+        *response.headers_mut() = headers;
+        response
+    }
+}
+
+impl Prebuilt {
+    fn new(code: Code, is_page: bool, layers: &[&Replacements]) -> Self {
+        let replacements: Vec<_> = layers.iter().flat_map(|layer| layer.layers(code)).collect();
+        let status = replacements.iter().rev().find_map(|replacement| replacement.status).unwrap_or(code.status());
+        let fill = |text: &str| intern(text.replace("${code}", code.name()).replace("${message}", code.message()));
+        let (content_type, body) = match replacements.iter().rev().find_map(|replacement| replacement.body.as_ref()) {
+            Some(body) => (guess_type(body), fill(body)),
+            None if is_page => ("text/html; charset=utf-8", fill(PAGE)),
+            None => ("application/problem+json", fill(&problem(status))),
+        };
+
+        let mut headers = HeaderMap::new();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+        if matches!(code, Code::AllHeld | Code::RateLimited | Code::Overloaded | Code::Paused | Code::StoreUnavailable)
+        {
+            headers
+                .insert(header::RETRY_AFTER, HeaderValue::from_static(if code == Code::AllHeld { "2" } else { "5" }));
+        }
+        for (name, value) in replacements.iter().flat_map(|replacement| &replacement.headers) {
+            if let Ok(value) = HeaderValue::from_maybe_shared(Bytes::from_static(fill(value).as_bytes())) {
+                headers.insert(name, value);
+            }
+        }
+        headers.insert(REFUSAL, HeaderValue::from_static(code.name()));
+        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        Self { status, headers: headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect(), body }
+    }
+}
+
+/// RFC 9457. With no `type`, the title is the status's own phrase.
+fn problem(status: StatusCode) -> String {
+    let (title, status) = (status.canonical_reason().unwrap_or("Refused"), status.as_u16());
+    format!(r#"{{"title":"{title}","status":{status},"code":"${{code}}","detail":"${{message}}"}}"#)
+}
+
+fn guess_type(body: &str) -> &'static str {
+    match body.trim_start_matches('\u{feff}').trim_start().chars().next() {
+        Some('{' | '[') => "application/json",
+        Some('<') => "text/html; charset=utf-8",
+        _ => "text/plain; charset=utf-8",
+    }
+}
+
+/// Static bytes need no reference count, which threads would fight over. Each distinct text is kept once, so reloads
+/// add only what the operator changes.
+fn intern(text: String) -> &'static str {
+    static TEXTS: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let mut texts = TEXTS.lock();
+    texts.get(text.as_str()).copied().unwrap_or_else(|| {
+        let text: &'static str = text.leak();
+        texts.insert(text);
+        text
+    })
+}

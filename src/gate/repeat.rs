@@ -1,0 +1,227 @@
+//! Repeat clicks. An identical request shares the first one's answer, if it holds a secret that proves it comes from
+//! the same visitor.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use dashmap::{DashMap, Entry};
+use http::{HeaderName, Response, header};
+use http_body_util::{Either, Full};
+use sha2::{Digest, Sha256};
+use tokio::sync::watch;
+
+use super::{Refusal, Rules, Served};
+use crate::clock;
+use crate::config::Code;
+use crate::php::{self, Head};
+use crate::telemetry::RequestOutcome;
+
+const MAX_FOLLOWERS: usize = 16;
+const MEMORY: usize = 8 << 20;
+const COST_OF_AN_ENTRY: usize = 1024;
+const SHORTEST_SECRET: usize = 16;
+const SECRET_WORDS: [&str; 4] = ["sess", "token", "sid", "auth"];
+/// Headers that differ between two clicks of one visitor. Any other might be what tells two visitors apart.
+const VOLATILE_WORDS: [&str; 13] = [
+    "-id",
+    "trace",
+    "baggage",
+    "cf-ray",
+    "cache-control",
+    "pragma",
+    "priority",
+    "time",
+    "nonce",
+    "-start",
+    "forwarded",
+    "real-ip",
+    "connection",
+];
+
+pub type Answer = Result<Arc<Response<Bytes>>, Refusal>;
+type Key = [u8; 32];
+
+#[derive(Default)]
+pub struct Repeats(Arc<Table>);
+
+#[derive(Default)]
+struct Table {
+    clicks: DashMap<Key, Click>,
+    /// Zero when there are no clicks, which spares every loser the hash.
+    cost: AtomicUsize,
+}
+
+#[derive(Clone)]
+pub struct Click {
+    /// Only where the request holds a secret.
+    answer: Option<watch::Sender<Option<Answer>>>,
+    /// In uptime; `None` while the purchase is under way.
+    expires: Option<Duration>,
+    cost: usize,
+}
+
+/// The side that makes the purchase.
+pub struct Leader {
+    table: Arc<Table>,
+    key: Option<Key>,
+    answer: watch::Sender<Option<Answer>>,
+}
+
+/// A request that waits for a purchase's answer.
+pub struct Follower {
+    answer: watch::Receiver<Option<Answer>>,
+    is_first: bool,
+}
+
+impl Repeats {
+    pub fn find(&self, rules: &Rules, head: &Head, body: &[u8]) -> Option<Click> {
+        if self.0.cost.load(Ordering::Relaxed) == 0 {
+            return None;
+        }
+        self.0
+            .clicks
+            .get(&key(rules, head, body))
+            .filter(|click| click.is_live(clock::uptime()))
+            .map(|click| click.clone())
+    }
+
+    /// There is no leader if the same click got here first, on another thread.
+    pub fn begin(&self, rules: &Rules, head: &Head, body: &[u8]) -> Result<(Option<Leader>, Follower), Refusal> {
+        let key = key(rules, head, body);
+        let slot = self.0.clicks.entry(key);
+        if let Entry::Occupied(earlier) = &slot
+            && earlier.get().is_live(clock::uptime())
+            && let Some(follower) = earlier.get().follow()?
+        {
+            return Ok((None, follower));
+        }
+        let (answer, receiver) = watch::channel(None);
+        let click = Click { answer: holds_secret(head).then(|| answer.clone()), expires: None, cost: COST_OF_AN_ENTRY };
+        self.0.cost.fetch_add(click.cost, Ordering::Relaxed);
+        if let Entry::Occupied(earlier) = &slot {
+            self.0.cost.fetch_sub(earlier.get().cost, Ordering::Relaxed);
+        }
+        slot.insert(click);
+        Ok((
+            Some(Leader { table: self.0.clone(), key: Some(key), answer }),
+            Follower { answer: receiver, is_first: true },
+        ))
+    }
+
+    pub fn sweep(&self, now: Duration) {
+        self.0.clicks.retain(|_, click| {
+            let is_live = click.is_live(now);
+            if !is_live {
+                self.0.cost.fetch_sub(click.cost, Ordering::Relaxed);
+            }
+            is_live
+        });
+    }
+}
+
+impl Click {
+    fn is_live(&self, now: Duration) -> bool {
+        self.expires.is_none_or(|expires| now < expires)
+    }
+
+    /// `None` if the click is over and its answer is not for sharing, so that the request stands on its own.
+    pub fn follow(&self) -> Result<Option<Follower>, Refusal> {
+        match &self.answer {
+            Some(answer) if answer.receiver_count() < MAX_FOLLOWERS => {
+                Ok(Some(Follower { answer: answer.subscribe(), is_first: false }))
+            }
+            None if self.expires.is_some() => Ok(None),
+            _ => Err(Code::BuyerLimit.into()),
+        }
+    }
+}
+
+impl Leader {
+    /// Resolves when every request that wanted the answer has hung up.
+    pub async fn deserted(&self) {
+        self.answer.closed().await;
+    }
+
+    pub fn is_deserted(&self) -> bool {
+        self.answer.is_closed()
+    }
+
+    /// Gives the answer. A purchase that took units keeps it for `keep_for`; after any other, a click is a new try.
+    pub fn finish(mut self, answer: Answer, keep_for: Option<Duration>) {
+        let used = self.table.cost.load(Ordering::Relaxed);
+        if let Some(keep_for) = keep_for.filter(|_| used < MEMORY)
+            && let Some(mut click) = self.key.take().and_then(|key| self.table.clicks.get_mut(&key))
+        {
+            let size = answer.as_ref().map_or(0, |reply| reply.body().len());
+            click.answer = click.answer.take().filter(|_| used + size < MEMORY);
+            let size = if click.answer.is_some() { size } else { 0 };
+            click.expires = Some(clock::uptime() + keep_for);
+            click.cost += size;
+            self.table.cost.fetch_add(size, Ordering::Relaxed);
+        }
+        self.forget();
+        self.answer.send_replace(Some(answer));
+    }
+
+    fn forget(&mut self) {
+        if let Some((_, click)) = self.key.take().and_then(|key| self.table.clicks.remove(&key)) {
+            self.table.cost.fetch_sub(click.cost, Ordering::Relaxed);
+        }
+    }
+}
+
+impl Drop for Leader {
+    fn drop(&mut self) {
+        self.forget();
+    }
+}
+
+impl Follower {
+    pub async fn answer(mut self) -> Served {
+        let answer = self.answer.wait_for(Option::is_some).await.ok().and_then(|answer| answer.clone());
+        let mut reply = Arc::unwrap_or_clone(answer.unwrap_or(Err(Code::OutcomeUnknown.into()))?);
+        if !self.is_first {
+            reply.headers_mut().remove(header::SET_COOKIE);
+        }
+        let outcome = if self.is_first { RequestOutcome::Purchase } else { RequestOutcome::Repeat };
+        Ok((outcome, reply.map(|body| Either::Left(Full::new(body)))))
+    }
+}
+
+fn key(rules: &Rules, head: &Head, body: &[u8]) -> Key {
+    let mut hasher = Sha256::new();
+    let mut add = |part: &[u8]| {
+        hasher.update((part.len() as u32).to_le_bytes());
+        hasher.update(part);
+    };
+    add(head.method.as_str().as_bytes());
+    add(head.target.path());
+    add(head.target.query().unwrap_or_default());
+    for (name, value) in head.headers.iter().filter(|(name, _)| !is_volatile(rules, name)) {
+        add(name.as_str().as_bytes());
+        add(value.as_bytes());
+    }
+    add(body);
+    hasher.finalize().into()
+}
+
+fn is_volatile(rules: &Rules, name: &HeaderName) -> bool {
+    let name = name.as_str();
+    VOLATILE_WORDS.iter().any(|word| name.contains(word))
+        && !names_secret(name.as_bytes())
+        && !["user", "uid", "customer", "member"].iter().any(|word| name.contains(word))
+        && !rules.config.expressions().any(|expr| expr.header_name() == Some(name))
+}
+
+/// A uid is only a claim. A session cookie or a token is something that another visitor cannot guess.
+fn holds_secret(head: &Head) -> bool {
+    let headers = head.headers.iter().map(|(name, value)| (name.as_str().as_bytes(), value.as_bytes()));
+    let mut named = headers.chain(php::cookies(head.header(&header::COOKIE)));
+    named.any(|(name, value)| value.len() >= SHORTEST_SECRET && names_secret(name))
+}
+
+fn names_secret(name: &[u8]) -> bool {
+    SECRET_WORDS.iter().any(|word| name.windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes())))
+}

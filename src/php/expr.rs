@@ -1,0 +1,223 @@
+//! Value expressions: a source and its decoding steps, such as `param:data | base64 | json:*.id`.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+
+use super::path::Pattern;
+use super::selector::{Key, Selector, Value, Values};
+use super::{Unreadable, View, json, urldecode};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Expr {
+    source: Source,
+    steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Source {
+    Param(Selector),
+    Json(Selector),
+    Cookie(Selector),
+    Header(String),
+    Path(Pattern),
+    Const(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Step {
+    UrlDecode,
+    Base64,
+    Json(Selector),
+}
+
+impl Expr {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mut parts = text.split('|').map(str::trim);
+        let source = Source::parse(parts.next().unwrap_or_default())?;
+        Ok(Self { source, steps: parts.map(Step::parse).collect::<Result<_, _>>()? })
+    }
+
+    pub fn param(name: &str) -> Result<Self, String> {
+        Ok(Self { source: Source::Param(Selector::field(name)?), steps: Vec::new() })
+    }
+
+    /// One value for each key, sorted by key.
+    pub fn read<'a>(&self, view: &View<'a>) -> Result<Values<'a>, Unreadable> {
+        let mut found = self.read_all(view)?;
+        found.agree()?;
+        Ok(found)
+    }
+
+    /// Every value that PHP could read, whether or not they agree.
+    pub fn read_all<'a>(&self, view: &View<'a>) -> Result<Values<'a>, Unreadable> {
+        let mut found = Values::default();
+        match &self.source {
+            Source::Param(selector) => view.params(selector, &mut found)?,
+            Source::Json(selector) => view.json(selector, &mut found)?,
+            Source::Cookie(selector) => view.cookies(selector, &mut found)?,
+            Source::Header(name) => view.header(name, &mut found)?,
+            Source::Path(pattern) => {
+                found.0.extend(pattern.capture(view.path).map(|text| Value { key: Key::new(), text: text.into() }));
+            }
+            Source::Const(text) => found.push(Key::new(), text.as_bytes().to_vec().into())?,
+        }
+        self.decode(found)
+    }
+
+    /// What a cookie of a parameter's name would put in `$_REQUEST`, where `request_order` lets it.
+    pub fn read_shadowing_cookies<'a>(&self, view: &View<'a>) -> Result<Values<'a>, Unreadable> {
+        let mut found = Values::default();
+        if let Source::Param(selector) = &self.source {
+            view.cookies(selector, &mut found)?;
+        }
+        self.decode(found)
+    }
+
+    pub fn reads_body(&self) -> bool {
+        matches!(self.source, Source::Param(_) | Source::Json(_))
+    }
+
+    pub fn header_name(&self) -> Option<&str> {
+        match &self.source {
+            Source::Header(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn wildcards(&self) -> usize {
+        let source = match &self.source {
+            Source::Param(selector) | Source::Json(selector) | Source::Cookie(selector) => selector.wildcards(),
+            Source::Header(_) | Source::Path(_) | Source::Const(_) => 0,
+        };
+        let steps = self.steps.iter().map(|step| if let Step::Json(path) = step { path.wildcards() } else { 0 });
+        source + steps.sum::<usize>()
+    }
+
+    fn decode<'a>(&self, mut values: Values<'a>) -> Result<Values<'a>, Unreadable> {
+        for step in &self.steps {
+            for value in std::mem::take(&mut values).0 {
+                step.apply(value, &mut values)?;
+            }
+        }
+        Ok(values)
+    }
+}
+
+impl Source {
+    fn parse(text: &str) -> Result<Self, String> {
+        const SOURCES: &str = "param:, json:, cookie:, header:, path: or const:";
+        let Some((kind, name)) = text.split_once(':') else {
+            return Err(format!("`{text}` has no source; try \"param:{text}\" (the sources are {SOURCES})"));
+        };
+        let name = name.trim();
+        Ok(match kind.trim() {
+            "param" => Self::Param(Selector::field(name)?),
+            "json" => Self::Json(Selector::dotted(name)?),
+            "cookie" => Self::Cookie(Selector::field(name)?),
+            "header" => match http::HeaderName::try_from(name) {
+                Ok(name) if super::is_cgi_header_name(&name) => Self::Header(name.as_str().into()),
+                _ => return Err(format!("`{name}` is not a header name of letters, digits and dashes")),
+            },
+            "path" => match Pattern::parse(name)? {
+                pattern if pattern.wildcards() == 1 => Self::Path(pattern),
+                _ => return Err("a path source has one `*`, like \"path:/goods/*/buy\"".into()),
+            },
+            "const" => Self::Const(name.into()),
+            other => return Err(format!("`{other}:` is not a source; use {SOURCES}")),
+        })
+    }
+}
+
+impl Step {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.split_once(':') {
+            None if text == "urldecode" => Ok(Self::UrlDecode),
+            None if text == "base64" => Ok(Self::Base64),
+            Some(("json", path)) => Ok(Self::Json(Selector::dotted(path.trim())?)),
+            _ => Err(format!("`{text}` is not a step; use urldecode, base64 or json:PATH")),
+        }
+    }
+
+    fn apply(&self, value: Value, out: &mut Values) -> Result<(), Unreadable> {
+        match self {
+            Self::UrlDecode => out.push(value.key, Cow::Owned(urldecode(&value.text).into_owned())),
+            Self::Base64 => out.push(value.key, Cow::Owned(base64_decode(&value.text)?)),
+            Self::Json(selector) => json::select(&value.text, selector, &value.key, out),
+        }
+    }
+}
+
+/// PHP skips what is not in the alphabet. `-` and `_` stay, to fail: a script may or may not translate them first.
+fn base64_decode(text: &[u8]) -> Result<Vec<u8>, Unreadable> {
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        GeneralPurposeConfig::new()
+            .with_decode_allow_trailing_bits(true)
+            .with_decode_padding_mode(DecodePaddingMode::Indifferent),
+    );
+    let kept: Vec<u8> =
+        text.iter().copied().filter(|byte| byte.is_ascii_alphanumeric() || b"+/=-_".contains(byte)).collect();
+    LENIENT.decode(kept).map_err(|_| Unreadable("A field is not plain base64."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::php::{Head, Target};
+
+    const FORM: &str = "content-type: application/x-www-form-urlencoded";
+
+    fn read(expr: &str, query: &'static str, header: &'static str, body: &str) -> Result<String, Unreadable> {
+        let headers = header.split_once(": ").map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let head = Head {
+            method: http::Method::POST,
+            target: Target::Raw { path: "/goods/7/buy".into(), query: Some(query.into()) },
+            headers: headers.into_iter().collect(),
+            client: [127, 0, 0, 1].into(),
+            https: false,
+        };
+        let expr = Expr::parse(expr).unwrap();
+        let values = expr.read(&View::new(&head, head.target.path(), body.as_bytes()))?;
+        Ok(values.0.iter().map(|value| String::from_utf8_lossy(&value.text)).collect::<Vec<_>>().join(","))
+    }
+
+    #[test]
+    fn reads_each_source() {
+        assert_eq!(read("param:goods_id", "a=1&%67oods.id=%37", "", "").unwrap(), "7");
+        assert_eq!(read("param:id", "id=7", FORM, "id=7").unwrap(), "7");
+        assert_eq!(read("param:id", "", "", r#"{"id":7}"#).unwrap(), "7");
+        assert_eq!(read("param:rows[*][id]", "rows[a][id]=7&rows[a][n]=1&rows[b][id]=8", "", "").unwrap(), "7,8");
+        assert_eq!(read("param:ids[]", "ids[]=7&ids[]=7", "", "").unwrap(), "7,7");
+        assert_eq!(read("param:ids[]", "ids=7", "", "").unwrap(), "7");
+        assert_eq!(read("json:rows.*.id", "", "", r#"{"rows":[{"id":"7"},{"id":8.0}]}"#).unwrap(), "7,8.0");
+        assert_eq!(read("cookie:uid", "", "cookie: a=1; uid=%37+; uid=8", "").unwrap(), "7+");
+        assert_eq!(read("header:X-User", "", "x-user: 7", "").unwrap(), "7");
+        assert_eq!(read("path:/goods/*/buy", "", "", "").unwrap(), "7");
+        assert_eq!(
+            read("param:d | urldecode | base64 | json:*.id", "d=W3siaWQiOjd9XQ%253D%253D", "", "").unwrap(),
+            "7"
+        );
+    }
+
+    #[test]
+    fn never_guesses_between_readings() {
+        for (expr, query, header, body) in [
+            ("param:id", "id=7&id=8", "", ""),
+            ("param:id", "id=7&+id%00x=8", "", ""),
+            ("param:id", "id=7", FORM, "id=8"),
+            ("param:id", "id=7", "", r#"{"id":8}"#),
+            ("param:id", "id[]=7", "", ""),
+            ("param:n[]", "n[]=1&n=1&n[]=50", "", ""),
+            ("param:n[]", "n[5]=1&n[]=50", "", ""),
+            ("json:id", "", "", r#"{"id":7,"\u0069d":8}"#),
+            ("json:id", "", "", r#"{"id":[7]}"#),
+            ("json:id", "", "", r#"{"id":7"#),
+            ("cookie:uid", "", "cookie: uid=7; uid[]=8", ""),
+            ("header:X-User", "", "x_user: 7", ""),
+        ] {
+            assert!(read(expr, query, header, body).is_err(), "{expr} {query} {body}");
+        }
+    }
+}

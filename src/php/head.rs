@@ -1,0 +1,72 @@
+//! The head of a request, the same for every front door.
+
+use std::net::IpAddr;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, Method, Uri, header};
+
+#[derive(Debug, Clone)]
+pub struct Head {
+    pub method: Method,
+    pub target: Target,
+    /// Holds at most one Cookie header, so that the gate and PHP read the same string.
+    pub headers: HeaderMap,
+    /// The visitor, as trusted proxies report it.
+    pub client: IpAddr,
+    pub https: bool,
+}
+
+/// The path and query as the client spelled them.
+#[derive(Debug, Clone)]
+pub enum Target {
+    Parsed(Uri),
+    /// Nginx and PHP accept bytes that `Uri` does not.
+    Raw {
+        path: Bytes,
+        query: Option<Bytes>,
+    },
+}
+
+impl Target {
+    pub fn path(&self) -> &[u8] {
+        match self {
+            Self::Parsed(uri) => uri.path().as_bytes(),
+            Self::Raw { path, .. } => path,
+        }
+    }
+
+    pub fn query(&self) -> Option<&[u8]> {
+        match self {
+            Self::Parsed(uri) => uri.query().map(str::as_bytes),
+            Self::Raw { query, .. } => query.as_deref(),
+        }
+    }
+
+    pub fn with_query(&self, query: Option<Bytes>) -> Self {
+        Self::Raw { path: Bytes::copy_from_slice(self.path()), query }
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        match self.query() {
+            Some(query) => [self.path(), b"?", query].concat(),
+            None => self.path().to_vec(),
+        }
+    }
+}
+
+impl Head {
+    /// The first value of a header, or nothing.
+    pub fn header(&self, name: &HeaderName) -> &[u8] {
+        self.headers.get(name).map_or(&[], |value| value.as_bytes())
+    }
+
+    pub fn is_preflight(&self) -> bool {
+        self.method == Method::OPTIONS && self.headers.contains_key(header::ACCESS_CONTROL_REQUEST_METHOD)
+    }
+}
+
+/// Whether a header may become an `HTTP_*` variable. `X_User` would pass for `X-User`, and `Proxy` for the
+/// `HTTP_PROXY` setting.
+pub fn is_cgi_header_name(name: &HeaderName) -> bool {
+    name != "proxy" && name.as_str().bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+}

@@ -1,0 +1,22 @@
+//! Reads a request as PHP will, or says that it cannot be read with certainty. No I/O.
+
+mod expr;
+mod form;
+mod head;
+pub mod json;
+mod multipart;
+mod name;
+pub mod number;
+pub mod path;
+mod selector;
+mod view;
+
+pub use expr::Expr;
+pub use form::{cookies, urldecode};
+pub use head::{Head, Target, is_cgi_header_name};
+pub use selector::{Selector, Value, Values};
+pub use view::{BodyKind, View};
+
+/// Why the gate cannot be sure what a script would read. The text is shown to the client.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Unreadable(pub &'static str);

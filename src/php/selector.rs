@@ -1,0 +1,157 @@
+//! A place in PHP's nested arrays, such as `cart[*][id]`, and the values that a request has there.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use super::Unreadable;
+use super::name::{MAX_NESTING, Name};
+
+/// PHP's `max_input_vars`.
+pub const MAX_VALUES: usize = 1000;
+pub const NESTED: Unreadable = Unreadable("A field holds an array where one value is expected.");
+const MIXED: Unreadable = Unreadable("A field is sent in several shapes at once.");
+
+/// The array keys that the selector's wildcards stood for. It pairs an item with its quantity.
+pub type Key = SmallVec<[u8; 16]>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Value<'a> {
+    pub key: Key,
+    pub text: Cow<'a, [u8]>,
+}
+
+#[derive(Debug, Default)]
+pub struct Values<'a>(pub SmallVec<[Value<'a>; 1]>);
+
+impl<'a> Values<'a> {
+    pub fn push(&mut self, key: Key, text: Cow<'a, [u8]>) -> Result<(), Unreadable> {
+        if self.0.len() == MAX_VALUES {
+            return Err(Unreadable("A field has more than 1,000 values."));
+        }
+        self.0.push(Value { key, text });
+        Ok(())
+    }
+
+    /// Leaves one value for each key, sorted by key. Which duplicate a script would use is not for the gate to guess.
+    pub fn agree(&mut self) -> Result<(), Unreadable> {
+        if self.0.len() > 1 {
+            self.0.sort_by(|a, b| a.key.cmp(&b.key));
+            self.0.dedup();
+            if self.0.windows(2).any(|pair| pair[0].key == pair[1].key) {
+                return Err(Unreadable("A field is sent more than once, with different values."));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Segment {
+    Named(Box<[u8]>),
+    Any,
+}
+
+impl Segment {
+    /// The key so far, extended by `given`, if this segment takes it.
+    pub fn descend(&self, key: &Key, given: &[u8]) -> Option<Key> {
+        match self {
+            Self::Named(name) => (**name == *given).then(|| key.clone()),
+            Self::Any => Some(key.iter().chain(given).copied().chain([0]).collect()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Selector(pub Vec<Segment>);
+
+/// How the fields seen so far filled one level of an array.
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Unused,
+    Scalar,
+    Keyed,
+    Appended(usize),
+}
+
+impl Selector {
+    /// From a field's name as a form spells it: `id`, `ids[]`, `cart[*][id]`.
+    pub fn field(text: &str) -> Result<Self, String> {
+        let name = Name::parse(text.as_bytes());
+        if name.variable.is_empty() || name.variable.contains(&b'*') {
+            return Err(format!("`{text}` is not a field name; write it like `id` or `cart[*][id]`"));
+        }
+        let keys = name.keys.iter().map(|key| key.map_or(Segment::Any, segment));
+        Ok(Self(std::iter::once(Segment::Named(name.variable.into())).chain(keys).collect()))
+    }
+
+    /// From a dotted JSON path: `items.*.sku`.
+    pub fn dotted(text: &str) -> Result<Self, String> {
+        if text.split('.').any(|part| part.is_empty() || part.contains('[') || part == "$") {
+            return Err(format!("`{text}` is not a JSON path; write it like `code` or `items.*.sku`"));
+        }
+        Ok(Self(text.split('.').map(|part| segment(part.as_bytes())).collect()))
+    }
+
+    pub fn wildcards(&self) -> usize {
+        self.0.iter().filter(|segment| **segment == Segment::Any).count()
+    }
+
+    /// Adds what one of PHP's sources (the query, a form, the cookies) has here. Names come decoded, and `decode`
+    /// is applied only to the values that match.
+    pub fn select<'a>(
+        &self,
+        fields: impl Iterator<Item = (Cow<'a, [u8]>, &'a [u8])>,
+        decode: impl Fn(&'a [u8]) -> Cow<'a, [u8]>,
+        found: &mut Values<'a>,
+    ) -> Result<(), Unreadable> {
+        let Some((Segment::Named(variable), segments)) = self.0.split_first() else { return Ok(()) };
+        let mut levels: SmallVec<[Level; 4]> = smallvec::smallvec![Level::Unused; segments.len()];
+        for (name, value) in fields {
+            // Rewriting never makes a name longer.
+            if name.len() < variable.len() {
+                continue;
+            }
+            let name = Name::parse(&name);
+            if *name.variable == **variable
+                && let Some(key) = locate(&name, segments, &mut levels)?
+            {
+                found.push(key, decode(value))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn segment(text: &[u8]) -> Segment {
+    if text == b"*" { Segment::Any } else { Segment::Named(text.into()) }
+}
+
+/// The key of a field that sits at `segments`. Mixing `a=`, `a[]=` and `a[5]=` renumbers or resets PHP's array, and
+/// no form does it, so it is refused.
+fn locate(name: &Name, segments: &[Segment], levels: &mut [Level]) -> Result<Option<Key>, Unreadable> {
+    if name.keys.len() > MAX_NESTING {
+        return Err(NESTED);
+    }
+    let mut key = Key::new();
+    for (depth, (segment, level)) in segments.iter().zip(levels).enumerate() {
+        let given = name.keys.get(depth);
+        let (next, index) = match (given, *level) {
+            (None, Level::Unused | Level::Scalar) => (Level::Scalar, 0),
+            (Some(Some(_)), Level::Unused | Level::Keyed) => (Level::Keyed, 0),
+            (Some(None), Level::Unused) if key.is_empty() => (Level::Appended(1), 0),
+            (Some(None), Level::Appended(count)) => (Level::Appended(count + 1), count),
+            _ => return Err(MIXED),
+        };
+        *level = next;
+        let deeper = match given {
+            Some(Some(given)) => segment.descend(&key, given),
+            // `(array) $value` makes a list of a lone value.
+            None if depth + 1 < segments.len() => None,
+            _ => segment.descend(&key, index.to_string().as_bytes()),
+        };
+        let Some(deeper) = deeper else { return Ok(None) };
+        key = deeper;
+    }
+    if name.keys.len() > segments.len() { Err(NESTED) } else { Ok(Some(key)) }
+}

@@ -1,0 +1,161 @@
+//! One request's variables, from every source that a script could read them.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use http::header;
+use percent_encoding::percent_decode;
+
+use super::form::{self, Pair, urldecode};
+use super::selector::{Key, Selector, Values};
+use super::{Head, Unreadable, json, multipart};
+
+/// What the Content-Type makes of a body.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BodyKind {
+    Form,
+    Multipart,
+    Json,
+    Other,
+}
+
+impl BodyKind {
+    pub fn of(head: &Head) -> Result<Self, Unreadable> {
+        let mut types = head.headers.get_all(header::CONTENT_TYPE).iter();
+        let content_type = types.next().map_or(&[][..], |value| value.as_bytes());
+        if types.next().is_some() {
+            return Err(Unreadable("The request has more than one Content-Type."));
+        }
+        let essence = content_type.split(|byte| b";, \t".contains(byte)).next().unwrap_or_default();
+        Ok(if essence.eq_ignore_ascii_case(b"application/x-www-form-urlencoded") {
+            Self::Form
+        } else if essence.eq_ignore_ascii_case(b"multipart/form-data") {
+            Self::Multipart
+        } else if content_type.windows(4).any(|word| word.eq_ignore_ascii_case(b"json")) {
+            Self::Json
+        } else {
+            Self::Other
+        })
+    }
+}
+
+pub struct View<'a> {
+    pub head: &'a Head,
+    /// Normalised, and without parameters injected into it.
+    pub path: &'a [u8],
+    /// A rewrite to `index.php?s=$1` turns `/buy&id=1` into a parameter.
+    path_query: &'a [u8],
+    body: &'a [u8],
+    parts: OnceLock<Result<Vec<Pair<'a>>, Unreadable>>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(head: &'a Head, normal_path: &'a [u8], body: &'a [u8]) -> Self {
+        let (path, path_query) = match normal_path.iter().position(|byte| matches!(byte, b'&' | b'?')) {
+            Some(at) => (&normal_path[..at], &normal_path[at + 1..]),
+            None => (normal_path, &[][..]),
+        };
+        Self { head, path, path_query, body, parts: OnceLock::new() }
+    }
+
+    /// Whether PHP would stop reading before the last field, and so see less than the gate did.
+    pub fn has_too_many_fields(&self) -> bool {
+        const MAX: usize = super::selector::MAX_VALUES;
+        let too_many = |text: &[u8], separator| text.len() > MAX && memchr::memchr_iter(separator, text).count() >= MAX;
+        too_many(self.query(), b'&')
+            || too_many(self.head.header(&header::COOKIE), b';')
+            || self.body.len() > MAX
+                && match BodyKind::of(self.head) {
+                    Ok(BodyKind::Form) => too_many(self.body, b'&'),
+                    Ok(BodyKind::Multipart) => self.parts().is_ok_and(|parts| parts.len() > MAX),
+                    _ => false,
+                }
+    }
+
+    /// From the query and the body. Frameworks read a form on any method, and merge JSON in.
+    pub(super) fn params(&self, selector: &Selector, found: &mut Values<'a>) -> Result<(), Unreadable> {
+        for text in [self.query(), self.path_query] {
+            select_urlencoded(text, selector, found)?;
+        }
+        if self.body.is_empty() {
+            return Ok(());
+        }
+        match self.body_kind()? {
+            BodyKind::Form => select_urlencoded(self.body, selector, found)?,
+            BodyKind::Multipart => {
+                let parts = self.parts()?.iter().map(|&(name, value)| (Cow::Borrowed(name), value));
+                return selector.select(parts, Cow::Borrowed, found);
+            }
+            BodyKind::Json | BodyKind::Other => {}
+        }
+        self.json(selector, found)
+    }
+
+    /// A script can decode `php://input` whatever the Content-Type says.
+    pub(super) fn json(&self, selector: &Selector, found: &mut Values<'a>) -> Result<(), Unreadable> {
+        if self.body.is_empty() {
+            return Ok(());
+        }
+        self.body_kind()?;
+        // Some scripts strip a byte order mark first.
+        let text = self.body.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(self.body);
+        if json::might_hold(text, selector) { json::select(text, selector, &[], found) } else { Ok(()) }
+    }
+
+    pub(super) fn cookies(&self, selector: &Selector, found: &mut Values<'a>) -> Result<(), Unreadable> {
+        let cookies = form::cookies(self.head.header(&header::COOKIE));
+        let cookies = cookies.map(|(name, value)| (Cow::Borrowed(name), value));
+        selector.select(cookies, |value| percent_decode(value).into(), found)?;
+        // Browsers do repeat cookies, and PHP keeps the first.
+        if selector.0.len() == 1 {
+            found.0.truncate(1);
+        }
+        Ok(())
+    }
+
+    /// `name` is in lower case, with dashes. Some servers give `X_User` the variable of `X-User`.
+    pub(super) fn header(&self, name: &str, found: &mut Values<'a>) -> Result<(), Unreadable> {
+        for (given, value) in &self.head.headers {
+            let given = given.as_str();
+            if given.len() == name.len()
+                && given.bytes().zip(name.bytes()).all(|(a, b)| a == b || (a, b) == (b'_', b'-'))
+            {
+                found.push(Key::new(), Cow::Borrowed(value.as_bytes()))?;
+                if given != name {
+                    return Err(Unreadable("A header's name has underscores where dashes are expected."));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn query(&self) -> &'a [u8] {
+        self.head.target.query().unwrap_or_default()
+    }
+
+    fn body_kind(&self) -> Result<BodyKind, Unreadable> {
+        // Apache can be set to inflate it.
+        if self.head.headers.get_all(header::CONTENT_ENCODING).iter().any(|coding| is_compression(coding.as_bytes())) {
+            return Err(Unreadable("The body is compressed."));
+        }
+        BodyKind::of(self.head)
+    }
+
+    fn parts(&self) -> Result<&[Pair<'a>], Unreadable> {
+        let parts = self.parts.get_or_init(|| multipart::fields(self.head.header(&header::CONTENT_TYPE), self.body));
+        parts.as_deref().map_err(|reason| *reason)
+    }
+}
+
+/// Clients also misuse Content-Encoding for a character set, which is harmless.
+fn is_compression(coding: &[u8]) -> bool {
+    let coding = String::from_utf8_lossy(coding).to_ascii_lowercase();
+    ["gzip", "deflate", "br", "zstd"].iter().any(|name| coding.contains(name))
+}
+
+fn select_urlencoded<'a>(text: &'a [u8], selector: &Selector, found: &mut Values<'a>) -> Result<(), Unreadable> {
+    if text.is_empty() {
+        return Ok(());
+    }
+    selector.select(form::pairs(text).map(|(name, value)| (urldecode(name), value)), urldecode, found)
+}

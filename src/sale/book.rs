@@ -1,0 +1,134 @@
+//! The ledger in memory: every record, and the sums over them.
+
+use std::collections::hash_map::Entry as Slot;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound::{Included, Unbounded};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::transition::footprint;
+use super::{Counter, Entry, Id, ItemKey, Outcome, Record, State, Transition};
+
+/// One item's units. `total + over = available + held + sold + in_doubt` holds by construction.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub total: i64,
+    pub in_cart: i64,
+    pub forwarded: i64,
+    pub sold: i64,
+    pub in_doubt: i64,
+}
+
+impl Counts {
+    pub fn held(&self) -> i64 {
+        self.in_cart + self.forwarded
+    }
+
+    pub fn available(&self) -> i64 {
+        self.free().max(0)
+    }
+
+    pub fn over(&self) -> i64 {
+        (-self.free()).max(0)
+    }
+
+    fn free(&self) -> i64 {
+        self.total - self.held() - self.sold - self.in_doubt
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Book {
+    entries: BTreeMap<Id, Arc<Entry>>,
+    counters: HashMap<Counter, i64>,
+    items: HashMap<ItemKey, Counts>,
+    unresolved: BTreeSet<Id>,
+}
+
+impl Book {
+    pub fn get(&self, id: &str) -> Option<&Arc<Entry>> {
+        self.entries.get(id)
+    }
+
+    pub fn counter(&self, counter: &Counter) -> i64 {
+        self.counters.get(counter).copied().unwrap_or(0)
+    }
+
+    pub fn counts(&self, item: &ItemKey) -> Counts {
+        self.items.get(item).copied().unwrap_or_default()
+    }
+
+    /// The records whose ids start so, in order of id.
+    pub fn starting_with<'b>(&'b self, prefix: &str) -> impl Iterator<Item = &'b Arc<Entry>> {
+        let from_prefix = self.entries.range::<str, _>((Included(prefix), Unbounded));
+        from_prefix.take_while(move |(id, _)| id.starts_with(prefix)).map(|(_, entry)| entry)
+    }
+
+    /// Reservations in a cart, forwarded or in doubt, oldest first.
+    pub fn unresolved(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.unresolved.iter().filter_map(|id| self.entries.get(id))
+    }
+
+    /// What applying the transition would come to. `lua/apply.lua` makes the same checks in the same order.
+    pub fn check(&self, transition: &Transition) -> Outcome {
+        if transition.writes.iter().all(|write| self.get(&write.entry.id) == Some(&write.entry)) {
+            return Outcome::Applied;
+        }
+        let version = |id: &Id| self.get(id).map_or(0, |entry| entry.version);
+        if transition.writes.iter().any(|write| version(&write.entry.id) != write.expected) {
+            return Outcome::Conflict;
+        }
+        let broken = transition.moves.iter().find_map(|step| {
+            let (least, most) = step.bound?.range();
+            let value = self.counter(&step.counter) + step.by;
+            step.bound.filter(|_| least.is_some_and(|least| value < least) || most.is_some_and(|most| value > most))
+        });
+        broken.map_or(Outcome::Applied, Outcome::Refused)
+    }
+
+    /// Stores the entry without any check, and returns the one that it replaces.
+    pub fn put(&mut self, entry: Arc<Entry>) -> Option<Arc<Entry>> {
+        let old = self.entries.insert(entry.id.clone(), entry.clone());
+        if let Some(old) = &old {
+            self.count(old, -1);
+        }
+        self.count(&entry, 1);
+        old
+    }
+
+    pub fn remove(&mut self, id: &str) -> Option<Arc<Entry>> {
+        self.entries.remove(id).inspect(|old| self.count(old, -1))
+    }
+
+    fn count(&mut self, entry: &Entry, sign: i64) {
+        for (counter, amount) in footprint(&entry.record) {
+            match self.counters.entry(counter) {
+                Slot::Occupied(slot) if *slot.get() == -sign * amount => drop(slot.remove()),
+                slot => *slot.or_default() += sign * amount,
+            }
+        }
+        match &entry.record {
+            Record::Stock(stock) => {
+                self.items.entry(stock.item.clone()).or_default().total += sign * i64::from(stock.total);
+            }
+            Record::Reservation(reservation) => {
+                let counts = self.items.entry(reservation.item.clone()).or_default();
+                let units = sign * i64::from(reservation.units);
+                match reservation.state {
+                    State::InCart => counts.in_cart += units,
+                    State::Forwarded => counts.forwarded += units,
+                    State::InDoubt => counts.in_doubt += units,
+                    State::Sold => counts.sold += units,
+                    State::Released | State::Cancelled => {}
+                }
+                if sign < 0 {
+                    self.unresolved.remove(&entry.id);
+                } else if reservation.state.is_unresolved() {
+                    self.unresolved.insert(entry.id.clone());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Tells a sale item's id from an ordinary one, and refuses spellings that could be either.
+
+use compact_str::{CompactString, format_compact};
+use foldhash::HashMap;
+
+use crate::php::{Unreadable, number};
+
+const MAX_ID: usize = 128;
+
+/// An id as the ledger keeps it, from an operator's spelling.
+pub fn item_id(text: &str) -> Result<CompactString, String> {
+    if text.len() > MAX_ID || !is_plain_text(text.as_bytes()) {
+        return Err(format!("{text:?} is not an item id: use 1 to {MAX_ID} ASCII characters"));
+    }
+    Ok(text.to_ascii_lowercase().into())
+}
+
+fn is_plain_text(text: &[u8]) -> bool {
+    !text.is_empty() && text.trim_ascii().len() == text.len() && text.iter().all(|byte| matches!(byte, b' '..=b'~'))
+}
+
+/// The items on sale, by id.
+#[derive(Debug)]
+pub struct Catalog<T> {
+    items: HashMap<CompactString, T>,
+    has_text_ids: bool,
+}
+
+impl<T> FromIterator<(CompactString, T)> for Catalog<T> {
+    fn from_iter<I: IntoIterator<Item = (CompactString, T)>>(items: I) -> Self {
+        let items: HashMap<_, _> = items.into_iter().collect();
+        let has_text_ids = items.keys().any(|id| number::canonical(id.as_bytes()).is_none());
+        Self { items, has_text_ids }
+    }
+}
+
+impl<T> Catalog<T> {
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    pub fn get(&self, id: &str) -> Option<&T> {
+        self.items.get(id)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.items.values()
+    }
+
+    /// The sale item that a request's text names, or `None` for an ordinary item.
+    pub fn find(&self, text: &[u8]) -> Result<Option<&T>, Unreadable> {
+        if number::canonical(text).is_some() {
+            return Ok(std::str::from_utf8(text).ok().and_then(|id| self.items.get(id)));
+        }
+        if !self.has_text_ids {
+            return Err(Unreadable("The item's id is not a plain whole number."));
+        }
+        if !is_plain_text(text) {
+            return Err(Unreadable("The item's id is not plain ASCII text."));
+        }
+        match self.by_text(text) {
+            None if self.by_loose_number(text).is_some() => Err(Unreadable("The item's id is ambiguous.")),
+            found => Ok(found),
+        }
+    }
+
+    /// The sale item that PHP or its database might take the text for.
+    pub fn resembled_by(&self, text: &[u8]) -> Option<&T> {
+        self.by_text(text.trim_ascii()).or_else(|| self.by_loose_number(text))
+    }
+
+    fn by_text(&self, text: &[u8]) -> Option<&T> {
+        let mut id = CompactString::from_utf8(text).ok()?;
+        id.make_ascii_lowercase();
+        self.items.get(&id)
+    }
+
+    /// PHP truncates a fraction, and MySQL rounds it on insert.
+    fn by_loose_number(&self, text: &[u8]) -> Option<&T> {
+        let value = number::loose(text)?;
+        [value.trunc(), value.round()].iter().find_map(|whole| self.items.get(&format_compact!("{}", *whole as i64)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn catalog(ids: &[&'static str]) -> Catalog<&'static str> {
+        ids.iter().map(|id| (item_id(id).unwrap(), *id)).collect()
+    }
+
+    #[test]
+    fn no_spelling_of_a_number_passes_for_an_ordinary_item() {
+        for catalog in [catalog(&["1001"]), catalog(&["1001", "red"])] {
+            assert_eq!(catalog.find(b"1001"), Ok(Some(&"1001")));
+            assert_eq!(catalog.find(b"7"), Ok(None));
+            for text in ["01001", "+1001", " 1001", "1.001e3", "1001abc", "1000.6", "1001\0", ""] {
+                assert!(catalog.find(text.as_bytes()).is_err(), "{text:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn text_ids_ignore_case_and_must_be_ascii() {
+        let catalog = catalog(&["Bob-1"]);
+        assert_eq!(catalog.find(b"BOB-1"), Ok(Some(&"Bob-1")));
+        assert_eq!(catalog.find(b"bob-2"), Ok(None));
+        assert!(catalog.find("böb-1".as_bytes()).is_err() && catalog.find(b"bob-1 ").is_err());
+    }
+}

@@ -1,0 +1,30 @@
+//! The rules of a sale and of its ledger. No I/O, and time is an argument.
+
+mod book;
+mod catalog;
+mod order;
+mod record;
+mod reply;
+mod route;
+pub mod rules;
+mod schedule;
+mod transition;
+
+pub use book::{Book, Counts};
+pub use catalog::{Catalog, item_id};
+pub use order::{Line, Lines, OrderReader, buyer_id};
+pub use record::{Entry, Id, ItemKey, Record, Reservation, State, Stock};
+pub use reply::{Judge, Place, Reply, ReplyMatcher, Test, Verdict};
+pub use route::{Condition, RouteMatcher};
+pub use schedule::{Phase, Schedule};
+pub use transition::{Bound, Counter, Move, Outcome, Transition, Write};
+
+/// Milliseconds since 1970, UTC.
+pub type Millis = i64;
+
+pub fn millis(duration: std::time::Duration) -> Millis {
+    duration.as_millis().try_into().unwrap_or(Millis::MAX)
+}
+
+/// The most units of one item. It keeps every counter exact in Lua, and a supply within one atomic word.
+pub const MAX_UNITS: u32 = 1_000_000_000;

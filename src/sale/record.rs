@@ -1,0 +1,129 @@
+//! What the ledger stores. Every counter is a sum over these records, so they are the whole truth.
+//!
+//! Their JSON is the stored format, in the ledger file and in Redis alike.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use compact_str::{CompactString, format_compact};
+use serde::{Deserialize, Serialize};
+
+use super::Millis;
+
+/// Its first letter tells the kind of record, so that each kind is one range of the book.
+pub type Id = CompactString;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: Id,
+    /// Starts at 1 and grows with every change.
+    pub version: u32,
+    pub changed: Millis,
+    pub record: Record,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Stock(Stock),
+    Reservation(Reservation),
+}
+
+impl Entry {
+    pub fn stock(&self) -> Option<&Stock> {
+        if let Record::Stock(stock) = &self.record { Some(stock) } else { None }
+    }
+
+    pub fn reservation(&self) -> Option<&Reservation> {
+        if let Record::Reservation(reservation) = &self.record { Some(reservation) } else { None }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ItemKey {
+    pub sale: CompactString,
+    pub id: CompactString,
+}
+
+impl fmt::Display for ItemKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}/{}", self.sale, self.id)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stock {
+    pub item: ItemKey,
+    pub total: u32,
+}
+
+impl Stock {
+    pub const PREFIX: &str = "s";
+
+    pub fn id(item: &ItemKey) -> Id {
+        format_compact!("{}{item}", Self::PREFIX)
+    }
+}
+
+/// Units of one item, for one buyer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reservation {
+    pub item: ItemKey,
+    pub buyer: CompactString,
+    pub units: u32,
+    pub state: State,
+    pub address: IpAddr,
+    /// When it was reserved.
+    pub at: Millis,
+    /// The gate that forwards it.
+    pub owner: CompactString,
+    /// When a hold lapses, or a forward with no news becomes a doubt.
+    pub deadline: Millis,
+}
+
+impl Reservation {
+    pub const PREFIX: &str = "r";
+
+    /// Sorts by time. `run` is random for each start of a gate, and `serial` counts within it.
+    pub fn id(now: Millis, run: u32, serial: u32) -> Id {
+        format_compact!("{}{now:011x}{run:08x}{:04x}", Self::PREFIX, serial & 0xffff)
+    }
+
+    pub fn is_of_run(id: &str, run: u32) -> bool {
+        id.get(12..20).is_some_and(|digits| u32::from_str_radix(digits, 16) == Ok(run))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    InCart,
+    Forwarded,
+    InDoubt,
+    Sold,
+    /// No order was written.
+    Released,
+    /// An order was written, and the shop has since cancelled it.
+    Cancelled,
+}
+
+impl State {
+    pub fn takes_stock(self) -> bool {
+        !matches!(self, Self::Released | Self::Cancelled)
+    }
+
+    pub fn is_unresolved(self) -> bool {
+        matches!(self, Self::InCart | Self::Forwarded | Self::InDoubt)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InCart => "in_cart",
+            Self::Forwarded => "forwarded",
+            Self::InDoubt => "in_doubt",
+            Self::Sold => "sold",
+            Self::Released => "released",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}

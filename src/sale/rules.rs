@@ -1,0 +1,79 @@
+//! Which transitions exist. Every change to stock or to a reservation is made here, for every store.
+
+use super::{Book, Bound, Counter, Entry, Id, ItemKey, Millis, Record, Reservation, State, Stock, Transition, Verdict};
+
+/// A new reservation, with the limit on its buyer.
+#[derive(Debug, Clone)]
+pub struct Claim {
+    pub id: Id,
+    pub reservation: Reservation,
+    pub max_per_buyer: Option<u32>,
+}
+
+/// Reserves all of a request's items, or none.
+pub fn reserve(claims: &[Claim], unresolved_per_address: Option<u32>, now: Millis) -> Transition {
+    let mut transition = Transition::default();
+    // Bounds are checked in order, and a buyer at their limit should hear that first.
+    for Claim { reservation, max_per_buyer, .. } in claims {
+        let bound = max_per_buyer.map(|most| Bound::Buyer(most.into()));
+        transition.move_of(Counter::buyer(&reservation.item, &reservation.buyer)).bound = bound;
+    }
+    for Claim { id, reservation, .. } in claims {
+        transition = transition.with(None, id.clone(), Record::Reservation(reservation.clone()), now);
+        transition.move_of(Counter::free(&reservation.item)).bound = Some(Bound::Stock);
+    }
+    if let (Some(cap), Some(claim)) = (unresolved_per_address, claims.first()) {
+        // The address must be under its cap now; one request may take it past.
+        let step = transition.move_of(Counter::address(claim.reservation.address));
+        step.bound = Some(Bound::Address(i64::from(cap) - 1 + step.by));
+    }
+    transition
+}
+
+/// Records what became of a forward. Late news is never dropped: an order counts even if its unit was given away.
+pub fn settle(entry: &Entry, verdict: Verdict, now: Millis) -> Option<Transition> {
+    let next = match (entry.reservation()?.state, verdict) {
+        (State::Forwarded | State::InDoubt | State::Released, Verdict::Sold) => State::Sold,
+        (State::Forwarded | State::InDoubt, Verdict::Refused) => State::Released,
+        (State::Forwarded, Verdict::Unknown) => State::InDoubt,
+        _ => return None,
+    };
+    move_to(entry, next, now)
+}
+
+/// Undoes a reserve that may or may not have been applied, and was never forwarded. If it was not, a tombstone takes
+/// its id, so that it cannot be applied late.
+pub fn withdraw(book: &Book, claim: &Claim, now: Millis) -> Option<Transition> {
+    match book.get(&claim.id) {
+        Some(entry) => settle(entry, Verdict::Refused, now),
+        None => {
+            let tombstone = Reservation { state: State::Released, ..claim.reservation.clone() };
+            Some(Transition::create(claim.id.clone(), Record::Reservation(tombstone), now))
+        }
+    }
+}
+
+/// Only a cart's hold returns to stock on a timer: PHP may have written an order for anything forwarded.
+pub fn expire(entry: &Entry, now: Millis) -> Option<Transition> {
+    let reservation = entry.reservation().filter(|reservation| reservation.deadline <= now)?;
+    match reservation.state {
+        State::InCart => move_to(entry, State::Released, now),
+        State::Forwarded => move_to(entry, State::InDoubt, now),
+        _ => None,
+    }
+}
+
+/// Sets the total, not what is left, so that repeating it refills nothing.
+pub fn set_total(book: &Book, item: &ItemKey, total: u32, now: Millis) -> Option<Transition> {
+    let id = Stock::id(item);
+    let old = book.get(&id).map(|old| &**old);
+    if old.and_then(Entry::stock).is_some_and(|stock| stock.total == total) {
+        return None;
+    }
+    Some(Transition::default().with(old, id, Record::Stock(Stock { item: item.clone(), total }), now))
+}
+
+fn move_to(entry: &Entry, state: State, now: Millis) -> Option<Transition> {
+    let reservation = Reservation { state, ..entry.reservation()?.clone() };
+    Some(Transition::change(entry, Record::Reservation(reservation), now))
+}

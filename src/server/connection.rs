@@ -1,0 +1,140 @@
+//! Watches one HTTP connection for stalls. hyper's own timer cannot tell an idle kept connection, which Nginx needs
+//! for a minute, from a half-sent head, and it would cost a timer for each request.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use hyper::body::{Frame, SizeHint};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use crate::upstream::Body;
+use crate::upstream::socket::Socket;
+
+/// Longer than Nginx's 60 s, so that it is Nginx that closes.
+const KEEP_IDLE: Duration = Duration::from_secs(90);
+const PATIENCE_WITH_READERS: Duration = Duration::from_secs(60);
+
+const IDLE: u8 = 0;
+const READING_HEAD: u8 = 1;
+const SERVING: u8 = 2;
+/// The response is all in hyper's buffer.
+const FINISHING: u8 = 3;
+
+/// Written only from the connection's own task.
+#[derive(Default)]
+pub struct Activity {
+    phase: AtomicU8,
+    has_progressed: AtomicBool,
+    is_write_blocked: AtomicBool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stall {
+    Idle,
+    Head,
+    Reader,
+}
+
+impl Activity {
+    pub fn start_request(&self) {
+        self.enter(SERVING);
+    }
+
+    /// Called at intervals. `quiet` adds up the time without progress.
+    pub fn stall(&self, quiet: &mut Duration, interval: Duration, patience: Duration) -> Option<Stall> {
+        *quiet = if self.has_progressed.swap(false, Relaxed) { Duration::ZERO } else { *quiet + interval };
+        let (stall, limit) = match self.phase.load(Relaxed) {
+            IDLE => (Stall::Idle, KEEP_IDLE),
+            READING_HEAD => (Stall::Head, patience.saturating_sub(interval)),
+            _ if self.is_write_blocked.load(Relaxed) => (Stall::Reader, PATIENCE_WITH_READERS),
+            _ => return None,
+        };
+        (*quiet >= limit).then_some(stall)
+    }
+
+    pub fn is_between_requests(&self) -> bool {
+        self.phase.load(Relaxed) <= READING_HEAD
+    }
+
+    fn enter(&self, phase: u8) {
+        self.phase.store(phase, Relaxed);
+        self.has_progressed.store(true, Relaxed);
+    }
+}
+
+pub struct WatchedSocket<'a> {
+    pub socket: &'a mut Socket,
+    pub activity: &'a Activity,
+}
+
+impl AsyncRead for WatchedSocket<'_> {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        ready!(Pin::new(&mut *self.socket).poll_read(context, buffer))?;
+        if self.activity.phase.load(Relaxed) == IDLE {
+            self.activity.enter(READING_HEAD);
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for WatchedSocket<'_> {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        // This can only be hyper's bare answer to a head that it could not parse. The door sends a refusal instead.
+        if self.activity.is_between_requests() {
+            return Poll::Ready(Ok(bytes.len()));
+        }
+        let written = Pin::new(&mut *self.socket).poll_write(context, bytes);
+        self.activity.is_write_blocked.store(written.is_pending(), Relaxed);
+        if written.is_ready() {
+            self.activity.has_progressed.store(true, Relaxed);
+        }
+        written
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        if self.activity.phase.load(Relaxed) == FINISHING {
+            self.activity.enter(IDLE);
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// The door closes the socket, once it has had its last word.
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}
+
+/// A response's body, which hyper drops when it has taken all of it.
+pub struct WatchedBody {
+    pub body: Body,
+    pub activity: Arc<Activity>,
+}
+
+impl Drop for WatchedBody {
+    fn drop(&mut self) {
+        self.activity.phase.store(FINISHING, Relaxed);
+    }
+}
+
+impl hyper::body::Body for WatchedBody {
+    type Data = Bytes;
+    type Error = <Body as hyper::body::Body>::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
+        Pin::new(&mut self.body).poll_frame(context)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

@@ -1,0 +1,77 @@
+//! Wires a gate together, runs it, and drains it.
+
+mod connection;
+mod http_door;
+mod listener;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use self::listener::Bound;
+use self::worker::Workers;
+use crate::admin::Admin;
+use crate::config::Config;
+use crate::gate::Gate;
+use crate::store::Ledger;
+
+/// Allowed beyond the upstream timeout, for the last answers and settlements.
+const DRAIN_MARGIN: Duration = Duration::from_secs(2);
+
+/// Runs until TERM or INT.
+pub fn run(config: Config) -> anyhow::Result<()> {
+    // Best effort: each connection and each request at the shop takes a descriptor.
+    let _ = rlimit::increase_nofile_limit(1 << 20);
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(config))
+}
+
+async fn serve(config: Config) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+
+    let ledger = Ledger::open(&config.control.state_dir)?;
+    ledger.check_no_sale_is_dropped(&config)?;
+    let public = Bound::new(&config.listen, config.socket_mode).context("`listen`")?;
+    let admin_socket = Bound::new(&config.control.admin, config.socket_mode).context("`admin`")?;
+    ledger.doubt_abandoned_forwards().await;
+    ledger.apply_stock(&config).await.map_err(|_| anyhow!("cannot write the stock to the ledger"))?;
+
+    let gate = Gate::new(config, ledger.clone());
+    let config = gate.rules().config.clone();
+    let admin = Admin::new(gate.clone(), &config.control.state_dir)?;
+    let exit = CancellationToken::new();
+    let workers = Workers::start(&gate, &public, &exit)?;
+    tokio::spawn(admin_socket.register()?.serve(admin.router()));
+    tokio::spawn(ledger.clone().keep_up());
+    tokio::spawn(gate.clone().keep_up());
+    tracing::info!(listen = %public.address(), admin = %admin_socket.address(), gate = ledger.gate(), "listening");
+    // The workers' copies are now the only ones, so a drain closes the port.
+    drop((config, public));
+
+    stop_signal().await;
+    tracing::info!("draining: finishing the requests under way; a second signal stops at once");
+    tokio::select! {
+        () = drain(&gate, &workers) => {}
+        () = stop_signal() => {}
+    }
+    exit.cancel();
+    ledger.flush().await.map_err(|_| anyhow!("the ledger's last changes could not be written"))?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn drain(gate: &Arc<Gate>, workers: &Workers) {
+    gate.start_draining();
+    let finished = async {
+        workers.connections_closed().await;
+        gate.tasks.wait().await;
+    };
+    let longest = gate.rules().upstream.settings.timeout + DRAIN_MARGIN;
+    if tokio::time::timeout(longest, finished).await.is_err() {
+        tracing::warn!("some requests did not finish in time; their units are left in doubt");
+    }
+}

@@ -1,0 +1,74 @@
+//! The threads that answer requests. Each has a runtime of its own, so a connection never leaves its thread.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::http_door;
+use super::listener::{Bound, Listener};
+use crate::clock;
+use crate::gate::Gate;
+use crate::telemetry::Sampler;
+
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
+
+pub struct Workers {
+    /// Accept loops and connections.
+    tasks: TaskTracker,
+}
+
+impl Workers {
+    /// The threads run until `exit`, because purchases outlive their connections.
+    pub fn start(gate: &Arc<Gate>, socket: &Bound, exit: &CancellationToken) -> std::io::Result<Self> {
+        let config = gate.rules().config.clone();
+        let threads = config.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let room = Arc::new(Semaphore::new(config.limits.max_connections));
+        let tasks = TaskTracker::new();
+        for _ in 0..threads {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
+            let listener = {
+                let _inside = runtime.enter();
+                socket.register()?
+            };
+            tasks.spawn_on(accept(gate.clone(), listener, room.clone(), tasks.clone()), runtime.handle());
+            let exit = exit.clone();
+            std::thread::Builder::new().name("worker".into()).spawn(move || runtime.block_on(exit.cancelled()))?;
+        }
+        tasks.close();
+        Ok(Self { tasks })
+    }
+
+    pub async fn connections_closed(&self) {
+        self.tasks.wait().await;
+    }
+}
+
+async fn accept(gate: Arc<Gate>, listener: Listener, room: Arc<Semaphore>, tasks: TaskTracker) {
+    static LOG: Sampler = Sampler::every_seconds(5);
+    let accept_all = async {
+        loop {
+            match listener.accept().await {
+                Ok((socket, peer)) => {
+                    let Ok(permit) = room.clone().acquire_owned().await else { return };
+                    let gate = gate.clone();
+                    tasks.spawn(async move {
+                        http_door::serve(&gate, socket, peer).await;
+                        drop(permit);
+                    });
+                    // Lets the other threads take their share of a burst.
+                    tokio::task::yield_now().await;
+                }
+                Err(error) => {
+                    if LOG.is_due(clock::now()) {
+                        tracing::error!(%error, "cannot accept a connection");
+                    }
+                    tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+                }
+            }
+        }
+    };
+    gate.draining.run_until_cancelled(accept_all).await;
+}

@@ -1,0 +1,71 @@
+//! Brings the config's stock into the ledger. The gate remembers what it last applied, so that a restart undoes
+//! neither sales nor an operator's change.
+
+use std::collections::BTreeMap;
+
+use anyhow::bail;
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use super::{Ledger, Unavailable};
+use crate::clock;
+use crate::config::Config;
+use crate::sale::{Phase, Schedule, Stock, Transition, rules};
+
+const NOTE: &str = "applied";
+
+type Applied = BTreeMap<CompactString, AppliedSale>;
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct AppliedSale {
+    schedule: Schedule,
+    stock: BTreeMap<CompactString, u32>,
+}
+
+impl Ledger {
+    /// Dropping an open sale leaves its items unguarded, and renaming one would sell its stock again.
+    pub fn check_no_sale_is_dropped(&self, config: &Config) -> anyhow::Result<()> {
+        for (name, applied) in self.applied() {
+            let is_kept = config.sales.iter().any(|sale| sale.name == name);
+            let is_retired = config.retired_sales.iter().any(|retired| *retired == name);
+            if !is_kept && !is_retired && applied.schedule.phase(clock::now()) == Phase::Open {
+                bail!(
+                    "the sale \"{name}\" is open, but is no longer in the config. Under another name its stock would \
+                     be sold again. Put it back, or add retired_sales = [\"{name}\"] at the top of the file"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn apply_stock(&self, config: &Config) -> Result<(), Unavailable> {
+        let before = self.applied();
+        let last_applied = |sale: &str, id: &str| before.get(sale).and_then(|applied| applied.stock.get(id));
+        self.update(|book, now| {
+            let items =
+                config.sales.iter().flat_map(|sale| sale.stock.iter().map(move |(id, total)| (sale.item(id), total)));
+            let due = items.filter(|(item, total)| match last_applied(&item.sale, &item.id) {
+                Some(last) if last != *total => true,
+                _ => book.get(&Stock::id(item)).is_none(),
+            });
+            Transition::all(due.filter_map(|(item, total)| rules::set_total(book, &item, *total, now)))
+        })
+        .await?;
+
+        let mut after = Applied::new();
+        for sale in &config.sales {
+            // An item left out of the file for a while must still show a change when it returns.
+            let mut stock = before.get(&sale.name).map(|applied| applied.stock.clone()).unwrap_or_default();
+            stock.extend(sale.stock.iter().cloned());
+            after.insert(sale.name.clone(), AppliedSale { schedule: sale.schedule, stock });
+        }
+        if after == before {
+            return Ok(());
+        }
+        self.write_note(NOTE, serde_json::to_string(&after).map_err(|_| Unavailable)?).await
+    }
+
+    fn applied(&self) -> Applied {
+        self.note(NOTE).and_then(|note| serde_json::from_str(&note).ok()).unwrap_or_default()
+    }
+}

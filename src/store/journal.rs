@@ -1,0 +1,91 @@
+//! Writes changes to the ledger's file from one thread. Whatever queued up during a sync shares the next one.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use super::file::LedgerFile;
+use super::{RETRY_PAUSE, Unavailable};
+use crate::sale::{Entry, Id};
+
+/// A disk that takes longer than this counts as failed.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub enum Change {
+    Put(Arc<Entry>),
+    Remove(Id),
+    Note(&'static str, String),
+}
+
+type Batch = (Vec<Change>, oneshot::Sender<()>);
+
+pub struct Journal {
+    queue: mpsc::Sender<Batch>,
+    is_healthy: Arc<AtomicBool>,
+}
+
+pub struct Commit(oneshot::Receiver<()>);
+
+impl Commit {
+    pub async fn wait(self) -> Result<(), Unavailable> {
+        tokio::time::timeout(PATIENCE, self.0).await.ok().and_then(Result::ok).ok_or(Unavailable)
+    }
+}
+
+impl Journal {
+    pub fn start(file: LedgerFile) -> std::io::Result<Self> {
+        let (queue, batches) = mpsc::channel();
+        let is_healthy = Arc::new(AtomicBool::new(true));
+        let health = is_healthy.clone();
+        std::thread::Builder::new().name("ledger".into()).spawn(move || write_batches(file, &batches, &health))?;
+        Ok(Self { queue, is_healthy })
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.is_healthy.load(Ordering::Relaxed)
+    }
+
+    pub fn append(&self, changes: Vec<Change>) -> Commit {
+        let (done, commit) = oneshot::channel();
+        // If the thread is gone, `done` is dropped and the commit fails.
+        let _ = self.queue.send((changes, done));
+        Commit(commit)
+    }
+}
+
+/// Changes that fail stay queued, in order, and are tried again until the disk takes them.
+fn write_batches(mut file: LedgerFile, batches: &Receiver<Batch>, is_healthy: &AtomicBool) {
+    let mut unwritten = Vec::new();
+    loop {
+        let first = match batches.recv_timeout(if unwritten.is_empty() { Duration::MAX } else { RETRY_PAUSE }) {
+            Ok(batch) => Some(batch),
+            Err(RecvTimeoutError::Timeout) => None,
+            Err(RecvTimeoutError::Disconnected) => return,
+        };
+        let mut waiting = Vec::new();
+        for (changes, done) in first.into_iter().chain(batches.try_iter()) {
+            unwritten.extend(changes);
+            waiting.push(done);
+        }
+        let written = if unwritten.is_empty() { Ok(()) } else { file.write(&unwritten) };
+        let was_healthy = is_healthy.swap(written.is_ok(), Ordering::Relaxed);
+        match written {
+            Ok(()) => {
+                if !was_healthy {
+                    tracing::info!("the ledger file can be written again; selling resumes");
+                }
+                unwritten = Vec::new();
+                for done in waiting {
+                    let _ = done.send(());
+                }
+            }
+            Err(error) if was_healthy => {
+                tracing::error!(%error, "cannot write the ledger file; selling stops until it can")
+            }
+            Err(_) => {}
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! The ledger: applies the transitions that `sale::rules` makes, and keeps them.
+
+mod applied;
+mod file;
+mod journal;
+mod reserve;
+mod shelf;
+mod upkeep;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+use compact_str::CompactString;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+pub use reserve::{Denied, Receipt, Ticket};
+pub use shelf::{Shelf, Supply};
+
+use self::journal::{Change, Commit, Journal};
+use crate::clock;
+use crate::sale::{Book, Entry, ItemKey, Millis, Outcome, Record, Transition};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+/// The change may or may not have been applied.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Unavailable;
+
+pub struct Ledger {
+    memory: Mutex<Memory>,
+    journal: Journal,
+    /// This gate, across restarts.
+    gate: CompactString,
+    /// This start of it.
+    run: u32,
+    serial: AtomicU32,
+    items_changed: Notify,
+}
+
+#[derive(Default)]
+struct Memory {
+    book: Book,
+    shelves: HashMap<ItemKey, Arc<Shelf>>,
+    /// What this gate remembers for itself, outside the ledger proper.
+    notes: HashMap<String, String>,
+}
+
+impl Ledger {
+    pub fn open(state_dir: &Path) -> anyhow::Result<Arc<Self>> {
+        let mut memory = Memory::default();
+        let (file, gate) = file::LedgerFile::open(state_dir)?;
+        file.load(|entry| drop(memory.book.put(Arc::new(entry))), &mut memory.notes)?;
+        Ok(Arc::new(Self {
+            memory: Mutex::new(memory),
+            journal: Journal::start(file)?,
+            gate,
+            run: getrandom::u32()?,
+            serial: AtomicU32::new(0),
+            items_changed: Notify::new(),
+        }))
+    }
+
+    pub fn gate(&self) -> &str {
+        &self.gate
+    }
+
+    /// Whether a reserve could succeed now. A read of local memory.
+    pub fn is_selling(&self) -> bool {
+        self.journal.is_healthy()
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&Book) -> T) -> T {
+        read(&self.memory.lock().book)
+    }
+
+    pub fn shelf(&self, item: &ItemKey) -> Arc<Shelf> {
+        let Memory { book, shelves, .. } = &mut *self.memory.lock();
+        shelves.entry(item.clone()).or_insert_with(|| Arc::new(Shelf::new(book.counts(item)))).clone()
+    }
+
+    /// Resolves when an item has been added since the last call. For one listener.
+    pub async fn items_changed(&self) {
+        self.items_changed.notified().await;
+    }
+
+    /// Applies what the rule makes of the ledger, asking it again if someone else got there first. Returns once that
+    /// is on disk. `None` means that the rule had nothing to do.
+    pub async fn update(
+        &self,
+        rule: impl Fn(&Book, Millis) -> Option<Transition>,
+    ) -> Result<Option<Outcome>, Unavailable> {
+        loop {
+            let Some(transition) = self.read(|book| rule(book, clock::now())) else { return Ok(None) };
+            match self.apply(transition).await? {
+                Outcome::Conflict => tokio::task::yield_now().await,
+                outcome => return Ok(Some(outcome)),
+            }
+        }
+    }
+
+    /// As `update`, for news that must not be lost: waits out any failure of the store.
+    pub async fn insist(&self, rule: impl Fn(&Book, Millis) -> Option<Transition>) {
+        while self.update(&rule).await.is_err() {
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    /// Applies the transition whole or not at all. Safe to repeat.
+    pub async fn apply(&self, transition: Transition) -> Result<Outcome, Unavailable> {
+        let commit = {
+            let mut memory = self.memory.lock();
+            match memory.book.check(&transition) {
+                Outcome::Applied => {}
+                refused => return Ok(refused),
+            }
+            self.record(&mut memory, transition.writes.into_iter().map(|write| Change::Put(write.entry)).collect())
+        };
+        commit.wait().await.map(|()| Outcome::Applied)
+    }
+
+    /// Waits until everything so far is on disk.
+    pub async fn flush(&self) -> Result<(), Unavailable> {
+        self.journal.append(Vec::new()).wait().await
+    }
+
+    /// Makes the changes in memory and queues them for the disk. The lock keeps both in the same order.
+    fn record(&self, memory: &mut Memory, changes: Vec<Change>) -> Commit {
+        let mut touched = Vec::new();
+        for change in &changes {
+            match change {
+                Change::Put(entry) => {
+                    if memory.book.put(entry.clone()).is_none() && entry.stock().is_some() {
+                        self.items_changed.notify_one();
+                    }
+                    touched.push(entry.clone());
+                }
+                Change::Remove(id) => touched.extend(memory.book.remove(id)),
+                Change::Note(key, value) => drop(memory.notes.insert((*key).into(), value.clone())),
+            }
+        }
+        for item in touched.iter().filter_map(|entry| item_of(entry)) {
+            if let Some(shelf) = memory.shelves.get(item) {
+                shelf.publish(memory.book.counts(item));
+            }
+        }
+        self.journal.append(changes)
+    }
+
+    fn note(&self, key: &str) -> Option<String> {
+        self.memory.lock().notes.get(key).cloned()
+    }
+
+    async fn write_note(&self, key: &'static str, value: String) -> Result<(), Unavailable> {
+        let commit = self.record(&mut self.memory.lock(), vec![Change::Note(key, value)]);
+        commit.wait().await
+    }
+}
+
+fn item_of(entry: &Entry) -> Option<&ItemKey> {
+    match &entry.record {
+        Record::Stock(stock) => Some(&stock.item),
+        Record::Reservation(reservation) => Some(&reservation.item),
+    }
+}

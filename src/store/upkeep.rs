@@ -1,0 +1,70 @@
+//! What the ledger does by itself as time passes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use super::Ledger;
+use super::journal::Change;
+use crate::clock;
+use crate::sale::{Entry, Id, Millis, Reservation, State, Transition, Verdict, rules};
+
+const TICK: Duration = Duration::from_millis(500);
+const TICKS_BETWEEN_PRUNES: u64 = 1200;
+/// Longer than any late reply or delayed reserve, which a released record is there to meet.
+const KEEP_RELEASED: Millis = 3_600_000;
+
+impl Ledger {
+    /// The forwards that an earlier run of this gate left open. Nobody is listening for their replies.
+    pub async fn doubt_abandoned_forwards(&self) {
+        let is_ours = |entry: &Entry| {
+            entry
+                .reservation()
+                .is_some_and(|held| held.owner == self.gate && !Reservation::is_of_run(&entry.id, self.run))
+        };
+        let rule = |entry: &Entry, now| rules::settle(entry, Verdict::Unknown, now).filter(|_| is_ours(entry));
+        self.sweep(rule, "the gate stopped before the shop answered").await;
+    }
+
+    pub async fn keep_up(self: Arc<Self>) {
+        for tick in 1u64.. {
+            tokio::time::sleep(TICK).await;
+            if self.is_selling() {
+                self.sweep(rules::expire, "its deadline passed").await;
+            }
+            if tick % TICKS_BETWEEN_PRUNES == 0 {
+                self.prune(clock::now() - KEEP_RELEASED);
+            }
+        }
+    }
+
+    async fn sweep(&self, rule: impl Fn(&Entry, Millis) -> Option<Transition>, reason: &str) {
+        let now = clock::now();
+        let due: Vec<Id> = self.read(|book| {
+            book.unresolved().filter(|entry| rule(entry, now).is_some()).map(|entry| entry.id.clone()).collect()
+        });
+        let rule = &rule;
+        let sweep_one = async |id: Id| {
+            if let Ok(Some(_)) = self.update(|book, now| rule(book.get(&id)?, now)).await
+                && let Some(Reservation { item, buyer, units, state, .. }) =
+                    self.read(|book| book.get(&id)?.reservation().cloned())
+            {
+                tracing::warn!(%id, %item, buyer = buyer.as_str(), units, fate = state.name(), reason, "reservation");
+            }
+        };
+        join_all(due.into_iter().map(sweep_one)).await;
+    }
+
+    /// Released records count for nothing, and a shop that refuses everyone would pile them up without end.
+    fn prune(&self, before: Millis) {
+        let is_stale = |entry: &&Arc<Entry>| {
+            entry.changed < before
+                && entry.reservation().is_some_and(|reservation| reservation.state == State::Released)
+        };
+        let mut memory = self.memory.lock();
+        let stale = memory.book.starting_with(Reservation::PREFIX).filter(is_stale);
+        let changes = stale.map(|entry| Change::Remove(entry.id.clone())).collect();
+        self.record(&mut memory, changes);
+    }
+}

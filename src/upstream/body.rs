@@ -1,0 +1,182 @@
+//! Bodies: streamed where the gate need not look, and gathered, in bounded memory, where it must.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::stream;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Either, Full, StreamBody};
+use hyper::body::{Body as _, Frame};
+use memmap2::Mmap;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::config::Code;
+
+/// Beyond this a gathered body goes to disk.
+pub const IN_MEMORY: usize = 64 * 1024;
+/// A sender must keep up this many bytes a second on average, so that a trickle cannot hold on for ever.
+const SLOWEST: f64 = 4096.0;
+
+pub type Frames = UnsyncBoxBody<Bytes, io::Error>;
+pub type Body = Either<Full<Bytes>, Frames>;
+
+/// A request's body.
+pub enum Inflow {
+    Whole(Bytes),
+    Streaming { length: Option<u64>, frames: Frames },
+}
+
+impl Inflow {
+    pub fn empty() -> Self {
+        Self::Whole(Bytes::new())
+    }
+
+    /// Nothing, until it has been gathered.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Whole(bytes) => bytes,
+            Self::Streaming { .. } => &[],
+        }
+    }
+
+    pub fn length(&self) -> Option<u64> {
+        match self {
+            Self::Whole(bytes) => Some(bytes.len() as u64),
+            Self::Streaming { length, .. } => *length,
+        }
+    }
+
+    /// FastCGI needs the length first, and a small body should not hold a slot while it arrives.
+    pub fn can_stream(&self) -> bool {
+        self.length().is_some_and(|length| length > IN_MEMORY as u64)
+    }
+
+    pub async fn gather(&mut self, spool: &Spool, limit: u64, patience: Duration) -> Result<(), Code> {
+        if self.length().is_some_and(|length| length > limit) {
+            return Err(Code::TooLarge);
+        }
+        if let Self::Streaming { frames, .. } = self {
+            *self = Self::Whole(spool.gather(frames, limit, patience).await?);
+        }
+        Ok(())
+    }
+
+    /// Fails if the sender pauses for longer than `patience`.
+    pub fn with_patience(self, patience: Duration) -> Self {
+        match self {
+            Self::Streaming { length, frames } => Self::Streaming { length, frames: watched(frames, patience, ()) },
+            whole => whole,
+        }
+    }
+
+    pub(super) fn into_body(self) -> Body {
+        match self {
+            Self::Whole(bytes) => Either::Left(Full::new(bytes)),
+            Self::Streaming { frames, .. } => Either::Right(frames),
+        }
+    }
+}
+
+/// Ends the frames with an error at a pause longer than `patience`, and keeps `held` for as long as they last.
+pub(super) fn watched(frames: Frames, patience: Duration, held: impl Send + 'static) -> Frames {
+    let next = move |(mut frames, held): (Frames, _)| async move {
+        let frame = timeout(patience, frames.frame()).await?.transpose()?;
+        Ok(frame.map(|frame| (frame, (frames, held))))
+    };
+    StreamBody::new(stream::try_unfold((frames, held), next)).boxed_unsync()
+}
+
+/// Room on disk for large bodies, which are then read through the page cache as if they were in memory.
+pub struct Spool {
+    folder: PathBuf,
+    room: Arc<AtomicU64>,
+}
+
+impl Spool {
+    pub fn new(folder: PathBuf, room: u64) -> Self {
+        Self { folder, room: Arc::new(AtomicU64::new(room)) }
+    }
+
+    pub async fn gather(&self, frames: &mut Frames, limit: u64, patience: Duration) -> Result<Bytes, Code> {
+        let started = Instant::now();
+        let (mut memory, mut file, mut length) = (Vec::new(), None, 0);
+        loop {
+            let deadline = Instant::now().min(started + Duration::from_secs_f64(length as f64 / SLOWEST)) + patience;
+            let Some(frame) = timeout_at(deadline, frames.frame()).await.map_err(|_| Code::TooSlow)? else { break };
+            let Ok(chunk) = frame.map(Frame::into_data).map_err(|_| Code::BadRequest)? else { continue };
+            length += chunk.len() as u64;
+            if length > limit {
+                return Err(Code::TooLarge);
+            }
+            if length == chunk.len() as u64 && frames.is_end_stream() {
+                return Ok(chunk);
+            }
+            memory.extend_from_slice(&chunk);
+            if length > IN_MEMORY as u64 {
+                self.spill(&mut file, &memory).map_err(no_room)?;
+                memory.clear();
+            }
+        }
+        file.map_or(Ok(memory.into()), |file| file.into_bytes().map_err(no_room))
+    }
+
+    fn spill(&self, spilled: &mut Option<Spilled>, bytes: &[u8]) -> io::Result<()> {
+        let spilled = match spilled {
+            Some(spilled) => spilled,
+            None => {
+                let taken = Taken { room: self.room.clone(), bytes: 0 };
+                spilled.insert(Spilled { file: tempfile::tempfile_in(&self.folder)?, taken })
+            }
+        };
+        let size = bytes.len() as u64;
+        let take = self.room.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |room| room.checked_sub(size));
+        take.map_err(|_| io::Error::other("too many large bodies at once"))?;
+        spilled.taken.bytes += size;
+        spilled.file.write_all(bytes)
+    }
+}
+
+fn no_room(error: io::Error) -> Code {
+    tracing::warn!(%error, "cannot keep a large body in state_dir");
+    Code::Overloaded
+}
+
+struct Spilled {
+    file: std::fs::File,
+    taken: Taken,
+}
+
+struct Taken {
+    room: Arc<AtomicU64>,
+    bytes: u64,
+}
+
+impl Drop for Taken {
+    fn drop(&mut self) {
+        self.room.fetch_add(self.bytes, Ordering::Relaxed);
+    }
+}
+
+struct Mapped {
+    map: Mmap,
+    _taken: Taken,
+}
+
+impl AsRef<[u8]> for Mapped {
+    fn as_ref(&self) -> &[u8] {
+        &self.map
+    }
+}
+
+impl Spilled {
+    #[allow(unsafe_code)]
+    fn into_bytes(self) -> io::Result<Bytes> {
+        // SAFETY: the file has no name and its only handle closes here, so nothing can change it under the map.
+        let map = unsafe { Mmap::map(&self.file)? };
+        Ok(Bytes::from_owner(Mapped { map, _taken: self.taken }))
+    }
+}

@@ -1,0 +1,184 @@
+//! The shop's servers: picks one, waits for a slot on it, and sends it one request.
+
+mod body;
+pub mod fastcgi;
+mod http;
+mod ring;
+mod script;
+mod slots;
+pub mod socket;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use ::http::{HeaderMap, Response, header};
+use tokio::time::{Instant, timeout, timeout_at};
+
+pub use body::{Body, Frames, Inflow, Spool};
+pub use slots::Class;
+
+use self::ring::Ring;
+use self::script::{Script, Scripts};
+use self::slots::{Slot, Slots};
+use self::socket::Socket;
+use crate::clock;
+use crate::config::{self, Code, Protocol, Server};
+use crate::php::Head;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+const PASS_OVER_FOR: Duration = Duration::from_secs(1);
+
+pub struct Upstream {
+    pub settings: config::Upstream,
+    pub backends: Vec<Arc<Backend>>,
+    ring: Ring,
+    scripts: Option<Scripts>,
+}
+
+pub struct Backend {
+    pub server: Server,
+    pub slots: Slots,
+    /// In milliseconds of uptime; 0 while it is up.
+    retry_at: AtomicU64,
+    kept: http::KeptConnections,
+}
+
+/// A request that is ready to go, to any of the servers.
+pub struct Outgoing {
+    pub head: Head,
+    pub body: Inflow,
+    script: Option<Script>,
+}
+
+/// A slot on a server, and an open socket to it.
+pub struct Connection {
+    link: Link,
+    slot: Slot,
+    backend: Arc<Backend>,
+}
+
+enum Link {
+    Fresh(Socket),
+    Kept(http::Sender),
+}
+
+#[derive(Debug)]
+pub enum Failure {
+    /// Not one byte left the gate.
+    NotSent(io::Error),
+    /// The shop may have acted on it.
+    AfterSending(io::Error),
+}
+
+impl Upstream {
+    /// A server that `previous` also had keeps its slots, so that a reload lets no more through.
+    pub fn new(settings: config::Upstream, previous: Option<&Self>) -> Self {
+        let previous = previous.filter(|previous| previous.settings.max_in_flight == settings.max_in_flight);
+        let backend = |server: &Server| {
+            let kept = previous.and_then(|previous| previous.backends.iter().find(|kept| kept.server == *server));
+            kept.cloned().unwrap_or_else(|| {
+                let (retry_at, kept) = Default::default();
+                Arc::new(Backend { server: server.clone(), slots: Slots::new(settings.max_in_flight), retry_at, kept })
+            })
+        };
+        let needs_scripts = settings.servers.iter().any(|server| server.protocol == Protocol::FastCgi);
+        Self {
+            backends: settings.servers.iter().map(backend).collect(),
+            ring: Ring::new(&settings.servers),
+            scripts: needs_scripts.then(|| Scripts::new(&settings)),
+            settings,
+        }
+    }
+
+    /// Does all that can fail on the request's own account, before it costs a slot or a unit.
+    pub fn prepare(&self, mut head: Head, body: Inflow) -> Result<Outgoing, Code> {
+        remove_hop_by_hop(&mut head.headers);
+        head.headers.remove(header::EXPECT);
+        let script = self.scripts.as_ref().map(|scripts| scripts.resolve(head.target.path())).transpose()?;
+        Ok(Outgoing { head, body, script })
+    }
+
+    /// Tries the key's server and then the others, in the ring's order, those that are down last.
+    pub async fn connect(&self, class: Class, key: Option<&[u8]>, deadline: Instant) -> Result<Connection, Code> {
+        let mut passed_over = Vec::new();
+        let mut order = self.ring.servers_for(key).filter_map(|index| self.backends.get(index));
+        loop {
+            let backend = match order.next() {
+                Some(backend) if backend.should_be_passed_over() => {
+                    passed_over.insert(0, backend);
+                    continue;
+                }
+                Some(backend) => backend,
+                None => passed_over.pop().ok_or(Code::ShopUnreachable)?,
+            };
+            let slot = timeout_at(deadline, backend.slots.take(class, self.settings.max_queue)).await;
+            let slot = slot.ok().flatten().ok_or(Code::Overloaded)?;
+            if let Some(link) = backend.link(class).await {
+                return Ok(Connection { link, slot, backend: backend.clone() });
+            }
+        }
+    }
+
+    /// Sends once, and never again. The slot is held until the reply's body ends or is dropped.
+    pub async fn send(&self, connection: Connection, request: Outgoing) -> Result<Response<Body>, Failure> {
+        let Connection { link, slot, backend } = connection;
+        let longest_pause = self.settings.timeout + self.settings.linger;
+        let mut reply = match (link, backend.server.protocol) {
+            (Link::Fresh(socket), Protocol::FastCgi) => {
+                fastcgi::exchange(socket, request, &self.settings, slot, longest_pause).await?
+            }
+            (link, _) => http::exchange(link, request, backend, slot, longest_pause).await?,
+        };
+        remove_hop_by_hop(reply.headers_mut());
+        Ok(reply)
+    }
+}
+
+impl Backend {
+    pub fn is_down(&self) -> bool {
+        self.retry_at.load(Ordering::Relaxed) != 0
+    }
+
+    /// Once in each period, one request is let through to see whether the server is back.
+    fn should_be_passed_over(&self) -> bool {
+        let retry_at = self.retry_at.load(Ordering::Relaxed);
+        let claim_probe = || {
+            let next = uptime_millis(PASS_OVER_FOR + CONNECT_TIMEOUT);
+            self.retry_at.compare_exchange(retry_at, next, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+        };
+        retry_at != 0 && !(uptime_millis(Duration::ZERO) >= retry_at && claim_probe())
+    }
+
+    async fn link(&self, class: Class) -> Option<Link> {
+        // A kept connection may be closing unseen, which would put a purchase in doubt. The purchase's fresh one
+        // takes its place, since some servers spend a worker on each.
+        if let Some(sender) = self.kept.take().filter(|_| class == Class::Browse && !self.is_down()) {
+            return Some(Link::Kept(sender));
+        }
+        let server = &self.server.address;
+        let socket = timeout(CONNECT_TIMEOUT, socket::connect(server)).await.unwrap_or_else(|late| Err(late.into()));
+        let retry_at = if socket.is_ok() { 0 } else { uptime_millis(PASS_OVER_FOR) };
+        match (&socket, self.retry_at.swap(retry_at, Ordering::Relaxed)) {
+            (Err(error), 0) => tracing::error!(%server, %error, "the shop's server is down"),
+            (Ok(_), 1..) => tracing::info!(%server, "the shop's server is back"),
+            _ => {}
+        }
+        socket.ok().map(Link::Fresh)
+    }
+}
+
+fn uptime_millis(later: Duration) -> u64 {
+    (clock::uptime() + later).as_millis() as u64
+}
+
+/// Headers that `Connection` names stay: a client must not be able to hide from the shop what the gate has read.
+fn remove_hop_by_hop(headers: &mut HeaderMap) {
+    const KEEP_ALIVE: header::HeaderName = header::HeaderName::from_static("keep-alive");
+    for name in
+        [header::CONNECTION, KEEP_ALIVE, header::TE, header::TRAILER, header::TRANSFER_ENCODING, header::UPGRADE]
+    {
+        headers.remove(name);
+    }
+}

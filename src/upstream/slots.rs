@@ -1,0 +1,78 @@
+//! A server's PHP workers, shared so that callbacks, winners and browsing cannot starve each other.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Callback,
+    Winner,
+    Browse,
+}
+
+pub struct Slot {
+    _permit: OwnedSemaphorePermit,
+}
+
+pub struct Slots {
+    total: usize,
+    own: [Arc<Semaphore>; 3],
+    common: Arc<Semaphore>,
+    waiting: [AtomicUsize; 3],
+}
+
+impl Slots {
+    pub fn new(total: usize) -> Self {
+        let share = |divisor: usize| (total / divisor).max(1);
+        let own = match total {
+            0 | 1 => [0, 0, 0],
+            2 => [1, 0, 0],
+            _ => [share(8), share(4), share(4)],
+        };
+        let semaphore = |permits| Arc::new(Semaphore::new(permits));
+        let common = semaphore(total - own.iter().sum::<usize>());
+        Self { total, own: own.map(semaphore), common, waiting: Default::default() }
+    }
+
+    /// Waits its turn, or returns `None` if the class's queue is full. The lines bound the winners' queue.
+    pub async fn take(&self, class: Class, max_queue: usize) -> Option<Slot> {
+        let (own, common) = (&self.own[class as usize], &self.common);
+        if let Ok(permit) = own.clone().try_acquire_owned().or_else(|_| common.clone().try_acquire_owned()) {
+            return Some(Slot { _permit: permit });
+        }
+        let waiting = &self.waiting[class as usize];
+        let ahead = waiting.fetch_add(1, Ordering::Relaxed);
+        let _leave = Leave(waiting);
+        if class != Class::Winner && ahead >= max_queue {
+            return None;
+        }
+        let permit = tokio::select! {
+            biased;
+            permit = own.clone().acquire_owned() => permit,
+            permit = common.clone().acquire_owned() => permit,
+        };
+        Some(Slot { _permit: permit.ok()? })
+    }
+
+    pub fn total(&self) -> usize {
+        self.total
+    }
+
+    pub fn in_use(&self) -> usize {
+        self.total - self.own.iter().chain([&self.common]).map(|pool| pool.available_permits()).sum::<usize>()
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.waiting.iter().map(|waiting| waiting.load(Ordering::Relaxed)).sum()
+    }
+}
+
+struct Leave<'a>(&'a AtomicUsize);
+
+impl Drop for Leave<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
