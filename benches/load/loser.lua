@@ -12,12 +12,14 @@ local REQUEST = table.concat({
         .. "Chrome/140.0.0.0 Safari/537.36",
     "Accept: application/json, text/plain, */*",
     "Accept-Encoding: gzip, deflate, br, zstd",
+    -- LuaJIT hashes only a few bytes of a string, some from its middle. Were those the same for
+    -- every buyer, making the requests would take hours. So the session id has to lie there.
+    "Cookie: uid=%d; session=%s",
     "Accept-Language: en-US,en;q=0.9",
     "Referer: https://shop.example.com/product.php?id=1001",
     "Sec-Fetch-Dest: empty",
     "Sec-Fetch-Mode: cors",
     "Sec-Fetch-Site: same-origin",
-    "Cookie: _ga=GA1.2.1234567890.1700000000; PHPSESSID=%026d; uid=%d",
     "X-Forwarded-For: 240.%d.%d.%d",
     "X-Forwarded-Proto: https",
     "\r\n",
@@ -26,7 +28,8 @@ local REQUEST = table.concat({
 local requests, turn, threads = {}, 0, {}
 
 local function request_of(uid)
-    return REQUEST:format(uid, uid, math.floor(uid / 65536), math.floor(uid / 256) % 256, uid % 256)
+    local session = ("%08x"):format(uid * 2654435761 % 2 ^ 31):rep(12)
+    return REQUEST:format(uid, session, math.floor(uid / 65536), math.floor(uid / 256) % 256, uid % 256)
 end
 
 local function check(status, headers)
