@@ -2,6 +2,7 @@
 
 mod check;
 mod client;
+mod rehearse;
 mod settings;
 mod status;
 mod table;
@@ -37,6 +38,8 @@ enum Command {
         #[command(flatten)]
         target: Target,
     },
+    /// Send a crowd of buyers to a URL, placing real orders
+    Rehearse(rehearse::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -59,5 +62,6 @@ fn execute(command: Command) -> anyhow::Result<()> {
         }
         Command::Check(settings) => check::run(&settings.sources),
         Command::Status { json, target } => status::run(&client::Client::new(&target.sources)?, json),
+        Command::Rehearse(args) => rehearse::run(args),
     }
 }

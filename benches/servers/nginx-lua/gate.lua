@@ -8,7 +8,7 @@ local stock, clicks = ngx.shared.stock, ngx.shared.clicks
 local SCRIPT_AGENTS = "python|scrapy|wget|go-http-client|libwww-perl|node-fetch"
 
 local function refusal(status, title, code, detail)
-    local body = ('{"type":"about:blank","title":"%s","status":%d,"code":"%s","detail":"%s"}')
+    local body = ('{"title":"%s","status":%d,"code":"%s","detail":"%s"}')
         :format(title, status, code, detail)
     return { status = status, code = code, body = body, length = tostring(#body) }
 end
