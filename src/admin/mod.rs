@@ -6,16 +6,17 @@ pub mod token;
 use std::path::Path;
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::{self, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 
 use self::status::Status;
 use self::token::Token;
 use crate::gate::Gate;
+use crate::sale::{Member, roster};
 
 pub struct Admin {
     gate: Arc<Gate>,
@@ -33,6 +34,7 @@ impl Admin {
         let admin = Arc::new(self);
         Router::new()
             .route("/api/sales", get(async |State(admin): Shared| Json(Status::of(&admin.gate))))
+            .route("/api/gates/{gate}/vouch", post(vouch))
             .route_layer(middleware::from_fn_with_state(admin.clone(), require_token))
             .route("/livez", get(async || "ok\n"))
             .route("/readyz", get(readiness))
@@ -56,5 +58,22 @@ async fn readiness(State(admin): Shared) -> (StatusCode, &'static str) {
         (StatusCode::SERVICE_UNAVAILABLE, "the ledger is unavailable\n")
     } else {
         (StatusCode::OK, "ok\n")
+    }
+}
+
+async fn vouch(State(admin): Shared, extract::Path(gate): extract::Path<String>) -> (StatusCode, String) {
+    let ledger = &admin.gate.ledger;
+    if ledger.read(|book| book.get(&Member::id(&gate)).is_none()) {
+        return (
+            StatusCode::NOT_FOUND,
+            format!("no gate named {gate} is on the roster; `stockgate status` lists them"),
+        );
+    }
+    match ledger.update(|book, now| roster::vouch(book, &gate, now)).await {
+        Ok(_) => {
+            tracing::info!(action = "vouch", gate, "operator");
+            (StatusCode::OK, "{}".into())
+        }
+        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the ledger is unavailable".into()),
     }
 }

@@ -31,6 +31,10 @@ impl Client {
         self.call(Method::GET, path, Vec::new())
     }
 
+    pub fn post(&self, path: &str, body: &impl serde::Serialize) -> anyhow::Result<Bytes> {
+        self.call(Method::POST, path, serde_json::to_vec(body)?)
+    }
+
     fn call(&self, method: Method, path: &str, body: Vec<u8>) -> anyhow::Result<Bytes> {
         let request = Request::builder()
             .method(method)

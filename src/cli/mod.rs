@@ -38,6 +38,14 @@ enum Command {
         #[command(flatten)]
         target: Target,
     },
+    /// Stop waiting for a gate that is gone for good
+    Vouch {
+        /// As `stockgate status` names them
+        #[arg(required = true)]
+        gates: Vec<String>,
+        #[command(flatten)]
+        target: Target,
+    },
     /// Send a crowd of buyers to a URL, placing real orders
     Rehearse(rehearse::Args),
 }
@@ -59,6 +67,10 @@ fn execute(command: Command) -> anyhow::Result<()> {
             let (config, _warnings) = settings.sources.load()?;
             telemetry::start_logging();
             server::run(config)
+        }
+        Command::Vouch { gates, target } => {
+            let client = client::Client::new(&target.sources)?;
+            gates.iter().try_for_each(|gate| client.post(&format!("/api/gates/{gate}/vouch"), &()).map(drop))
         }
         Command::Check(settings) => check::run(&settings.sources),
         Command::Status { json, target } => status::run(&client::Client::new(&target.sources)?, json),

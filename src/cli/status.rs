@@ -25,6 +25,12 @@ pub fn run(client: &Client, as_json: bool) -> anyhow::Result<()> {
     }
     let heading = ["sale", "state", "item", "total", "available", "held", "sold", "in doubt", "over"];
     table::print(&mut out, &heading, 3, &rows)?;
+    if !status.ledger.gates.is_empty() {
+        writeln!(out, "\nGates: {} (this is {})", status.ledger.gates.join(", "), status.ledger.gate)?;
+    }
+    if let Some(why) = &status.ledger.why {
+        writeln!(out, "\n{why}")?;
+    }
     let requests = status.requests.iter().filter(|(_, count)| **count > 0);
     let requests: Vec<String> = requests.map(|(outcome, count)| format!("{count} {outcome}")).collect();
     if !requests.is_empty() {

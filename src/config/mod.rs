@@ -6,6 +6,7 @@ mod limits;
 mod node;
 mod overrides;
 mod problem;
+mod redis;
 mod refusal;
 mod route;
 mod sale;
@@ -16,6 +17,7 @@ mod value;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::redis::Redis;
 pub use address::Address;
 pub use filter::Filter;
 pub use limits::{Limits, Rate};
@@ -37,6 +39,8 @@ pub struct Config {
     pub listen: Address,
     pub socket_mode: u32,
     pub control: Control,
+    pub redis: Option<Redis>,
+    pub leave_redis: bool,
     pub trusted_proxies: IpSet,
     pub threads: Option<usize>,
     pub retired_sales: Vec<String>,
@@ -122,6 +126,8 @@ impl Config {
         let listen = root.or_default("listen", "127.0.0.1:8080", |node| Address::read(root, node));
         let socket_mode = root.or_default("socket_mode", "0660", value::file_mode);
         let control = Control::read(root);
+        let redis = Redis::read(root);
+        let leave_redis = root.or_default("leave_redis", "false", value::flag);
         let trusted_proxies = root.list("trusted_proxies", value::ip_range);
         let threads = root.optional("threads", value::within(1..=1024));
         let retired_sales = root.list("retired_sales", value::text).unwrap_or_default();
@@ -146,6 +152,8 @@ impl Config {
             listen: listen?,
             socket_mode: socket_mode?,
             control: control?,
+            redis,
+            leave_redis: leave_redis?,
             trusted_proxies: trusted_proxies.unwrap_or_else(loopback).into_iter().collect(),
             threads,
             retired_sales,

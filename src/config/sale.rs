@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::node::Node;
 use super::section::Section;
-use super::value::{self, Parsed, or_off, within};
+use super::value::{self, or_off, within};
 use crate::sale::{ItemKey, MAX_UNITS, Schedule, item_id};
 
 #[derive(Debug, Clone)]
@@ -30,7 +29,7 @@ pub(super) fn read_all(root: &Section) -> Vec<Arc<Sale>> {
     let mut names = Vec::new();
     let mut owners = HashMap::new();
     let sales = root.sections("sale", |section| {
-        let name = section.required("name", "name = \"phones\"", name);
+        let name = section.required("name", "name = \"phones\"", value::name);
         if name.is_some() && names.contains(&name) {
             section.error("name", "two sales have this name", "rename one");
         }
@@ -65,14 +64,4 @@ fn read(section: &Section, name: Option<CompactString>, stock: Vec<(CompactStrin
         runners_up,
         stock,
     })
-}
-
-fn name(node: &Node) -> Parsed<CompactString> {
-    let name = value::text(node)?;
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    if is_plain && (1..=64).contains(&name.len()) {
-        Ok(name.into())
-    } else {
-        Err("a name is 1 to 64 letters, digits, `-` and `_`, since it appears in URLs".into())
-    }
 }

@@ -94,6 +94,12 @@ impl<'a> Section<'a> {
         Ok((path, bytes))
     }
 
+    /// Written in place, or kept in a file of its own.
+    pub fn secret(&self, key: &'static str, file_key: &'static str) -> Option<String> {
+        let from_file = |node: &Node| Ok(String::from_utf8_lossy(&self.file(node)?.1).trim().to_owned());
+        self.optional(file_key, from_file).or(self.optional(key, value::text))
+    }
+
     /// Points at the key's value, or at this table if the key is absent.
     pub fn error(&self, key: &'static str, message: &str, help: &str) {
         self.problems.error(self.origin_of(key), message, Some(help));

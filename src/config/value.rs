@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
+use compact_str::CompactString;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 use super::node::{Kind, Node};
@@ -97,4 +98,18 @@ pub fn ip_range(node: &Node) -> Parsed<IpRange> {
 
 pub fn expression(node: &Node) -> Parsed<Expr> {
     Expr::parse(&text(node)?)
+}
+
+pub fn name(node: &Node) -> Parsed<CompactString> {
+    let name = text(node)?;
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    if is_plain && (1..=64).contains(&name.len()) {
+        Ok(name.into())
+    } else {
+        Err("a name is 1 to 64 letters, digits, `-` and `_`".into())
+    }
+}
+
+pub fn flag(node: &Node) -> Parsed<bool> {
+    one_of(&[("true", true), ("false", false)])(node)
 }

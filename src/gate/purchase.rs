@@ -29,6 +29,7 @@ use crate::upstream::{Class, Connection, Failure, Outgoing};
 const SETTLE_WAIT: Duration = Duration::from_millis(250);
 /// Added to a forward's deadline, so that its own gate is the first to give up on it.
 const DEADLINE_MARGIN: Duration = Duration::from_secs(5);
+const STOP_CHECK: Duration = Duration::from_millis(150);
 const PAUSE_AFTER_LOST_RACE: Duration = Duration::from_millis(5);
 const MAX_INFLATED_REPLY: u64 = 16 << 20;
 
@@ -119,6 +120,7 @@ impl Attempt {
                 () = leader.deserted() => return Err(Code::Overloaded.into()),
                 turn = self.wait_for_turn(deadline) => turn?,
                 () = self.gate.draining.cancelled() => return Err(Code::Overloaded.into()),
+                refusal = self.selling_stopped() => return Err(refusal),
             };
             self.gate.check_selling(clock::now())?;
             match Box::pin(self.gate.ledger.reserve(self.claims(), self.purchase.per_address)).await {
@@ -131,6 +133,16 @@ impl Attempt {
                 Err(Denied::Bound(Bound::Stock)) => return Err(Code::AllHeld.into()),
             }
             tokio::time::sleep(PAUSE_AFTER_LOST_RACE).await;
+        }
+    }
+
+    /// Nobody should wait in a line that cannot move.
+    async fn selling_stopped(&self) -> Refusal {
+        loop {
+            tokio::time::sleep(STOP_CHECK).await;
+            if let Err(refusal) = self.gate.check_selling(clock::now()) {
+                return refusal;
+            }
         }
     }
 

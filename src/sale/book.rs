@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::transition::footprint;
-use super::{Counter, Entry, Id, ItemKey, Outcome, Record, State, Transition};
+use super::{Counter, Entry, Id, ItemKey, Millis, Outcome, Record, State, Transition};
 
 /// One item's units. `total + over = available + held + sold + in_doubt` holds by construction.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,11 +73,11 @@ impl Book {
 
     /// What applying the transition would come to. `lua/apply.lua` makes the same checks in the same order.
     pub fn check(&self, transition: &Transition) -> Outcome {
-        if transition.writes.iter().all(|write| self.get(&write.entry.id) == Some(&write.entry)) {
+        if transition.writes.iter().all(|write| self.get(&write.id) == write.entry.as_ref()) {
             return Outcome::Applied;
         }
         let version = |id: &Id| self.get(id).map_or(0, |entry| entry.version);
-        if transition.writes.iter().any(|write| version(&write.entry.id) != write.expected) {
+        if transition.writes.iter().any(|write| version(&write.id) != write.expected) {
             return Outcome::Conflict;
         }
         let broken = transition.moves.iter().find_map(|step| {
@@ -86,6 +86,12 @@ impl Book {
             step.bound.filter(|_| least.is_some_and(|least| value < least) || most.is_some_and(|most| value > most))
         });
         broken.map_or(Outcome::Applied, Outcome::Refused)
+    }
+
+    /// Creates or replaces a record, unless it already says the same.
+    pub fn put_transition(&self, id: Id, record: Record, now: Millis) -> Option<Transition> {
+        let old = self.get(&id).map(|old| &**old);
+        old.is_none_or(|old| old.record != record).then(|| Transition::default().with(old, id, record, now))
     }
 
     /// Stores the entry without any check, and returns the one that it replaces.
@@ -129,6 +135,7 @@ impl Book {
                     self.unresolved.insert(entry.id.clone());
                 }
             }
+            _ => {}
         }
     }
 }

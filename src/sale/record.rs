@@ -27,9 +27,23 @@ pub struct Entry {
 pub enum Record {
     Stock(Stock),
     Reservation(Reservation),
+    Member(Member),
 }
 
 impl Entry {
+    pub fn recency(&self) -> (u32, Millis) {
+        (self.version, self.changed)
+    }
+
+    pub fn member(&self) -> Option<&Member> {
+        if let Record::Member(member) = &self.record { Some(member) } else { None }
+    }
+
+    /// The item whose counts the record is part of.
+    pub fn item(&self) -> Option<&ItemKey> {
+        self.stock().map(|stock| &stock.item).or_else(|| Some(&self.reservation()?.item))
+    }
+
     pub fn stock(&self) -> Option<&Stock> {
         if let Record::Stock(stock) = &self.record { Some(stock) } else { None }
     }
@@ -62,6 +76,24 @@ impl Stock {
 
     pub fn id(item: &ItemKey) -> Id {
         format_compact!("{}{item}", Self::PREFIX)
+    }
+}
+
+/// A gate on the roster of a shared ledger.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub gate: CompactString,
+    pub run: u32,
+    /// The store's history to which this gate last gave its records.
+    pub epoch: CompactString,
+    pub is_vouched_for: bool,
+}
+
+impl Member {
+    pub const PREFIX: &str = "g";
+
+    pub fn id(gate: &str) -> Id {
+        format_compact!("{}{gate}", Self::PREFIX)
     }
 }
 

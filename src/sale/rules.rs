@@ -65,12 +65,15 @@ pub fn expire(entry: &Entry, now: Millis) -> Option<Transition> {
 
 /// Sets the total, not what is left, so that repeating it refills nothing.
 pub fn set_total(book: &Book, item: &ItemKey, total: u32, now: Millis) -> Option<Transition> {
-    let id = Stock::id(item);
-    let old = book.get(&id).map(|old| &**old);
-    if old.and_then(Entry::stock).is_some_and(|stock| stock.total == total) {
-        return None;
-    }
-    Some(Transition::default().with(old, id, Record::Stock(Stock { item: item.clone(), total }), now))
+    book.put_transition(Stock::id(item), Record::Stock(Stock { item: item.clone(), total }), now)
+}
+
+/// Released records count for nothing, and a shop that refuses everyone would pile them up without end.
+pub fn prune(entry: &Entry, now: Millis) -> Option<Transition> {
+    /// Longer than any late reply or delayed reserve, which a released record is there to meet.
+    const KEEP_RELEASED: Millis = 3_600_000;
+    let is_stale = entry.reservation()?.state == State::Released && entry.changed + KEEP_RELEASED < now;
+    is_stale.then(|| Transition::delete(entry))
 }
 
 fn move_to(entry: &Entry, state: State, now: Millis) -> Option<Transition> {

@@ -58,9 +58,11 @@ pub struct Transition {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Write {
+    pub id: Id,
     /// The version that the store must hold, or 0 for none.
     pub expected: u32,
-    pub entry: Arc<Entry>,
+    /// `None` deletes the record.
+    pub entry: Option<Arc<Entry>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -115,14 +117,22 @@ impl Transition {
         self.with_entry(old, Arc::new(Entry { id, version, changed: now, record }))
     }
 
-    pub fn with_entry(mut self, old: Option<&Entry>, entry: Arc<Entry>) -> Self {
-        for (counter, amount) in footprint(&entry.record) {
+    pub fn delete(old: &Entry) -> Self {
+        Self::default().with_write(Some(old), old.id.clone(), None)
+    }
+
+    pub fn with_entry(self, old: Option<&Entry>, entry: Arc<Entry>) -> Self {
+        self.with_write(old, entry.id.clone(), Some(entry))
+    }
+
+    fn with_write(mut self, old: Option<&Entry>, id: Id, entry: Option<Arc<Entry>>) -> Self {
+        for (counter, amount) in entry.iter().flat_map(|entry| footprint(&entry.record)) {
             self.move_of(counter).by += amount;
         }
         for (counter, amount) in old.iter().flat_map(|old| footprint(&old.record)) {
             self.move_of(counter).by -= amount;
         }
-        self.writes.push(Write { expected: old.map_or(0, |old| old.version), entry });
+        self.writes.push(Write { id, expected: old.map_or(0, |old| old.version), entry });
         self
     }
 

@@ -6,7 +6,7 @@ mod listener;
 mod worker;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
@@ -17,8 +17,9 @@ use self::worker::Workers;
 use crate::admin::Admin;
 use crate::config::Config;
 use crate::gate::Gate;
-use crate::store::Ledger;
+use crate::store::{Ledger, Standing};
 
+const LONGEST_JOIN: Duration = Duration::from_secs(5);
 /// Allowed beyond the upstream timeout, for the last answers and settlements.
 const DRAIN_MARGIN: Duration = Duration::from_secs(2);
 
@@ -33,14 +34,14 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
-    let ledger = Ledger::open(&config.control.state_dir)?;
+    let ledger = Ledger::open(&config.control.state_dir, config.redis.as_ref())?;
+    ledger.check_redis_is_not_dropped(&config).await?;
     ledger.check_no_sale_is_dropped(&config)?;
     let public = Bound::new(&config.listen, config.socket_mode).context("`listen`")?;
     let admin_socket = Bound::new(&config.control.admin, config.socket_mode).context("`admin`")?;
-    ledger.doubt_abandoned_forwards().await;
-    ledger.apply_stock(&config).await.map_err(|_| anyhow!("cannot write the stock to the ledger"))?;
 
     let gate = Gate::new(config, ledger.clone());
+    wait_for_ledger(&gate).await?;
     let config = gate.rules().config.clone();
     let admin = Admin::new(gate.clone(), &config.control.state_dir)?;
     let exit = CancellationToken::new();
@@ -59,8 +60,24 @@ async fn serve(config: Config) -> anyhow::Result<()> {
         () = stop_signal() => {}
     }
     exit.cancel();
-    ledger.flush().await.map_err(|_| anyhow!("the ledger's last changes could not be written"))?;
+    ledger.close().await.map_err(|_| anyhow!("the ledger's last changes could not be written"))?;
     tracing::info!("stopped");
+    Ok(())
+}
+
+/// A gate whose Redis is away still starts after a moment, because the rest of the shop needs it.
+async fn wait_for_ledger(gate: &Arc<Gate>) -> anyhow::Result<()> {
+    let starting = gate.clone();
+    tokio::spawn(async move { starting.ledger.start_selling(|| starting.rules().config.clone()).await });
+    let started = Instant::now();
+    loop {
+        match gate.ledger.standing() {
+            Standing::Away { why, is_unfit: true } => anyhow::bail!(why),
+            Standing::Joining if started.elapsed() < LONGEST_JOIN => tokio::time::sleep(Duration::from_millis(2)).await,
+            _ => break,
+        }
+    }
+    gate.rebuild(None);
     Ok(())
 }
 

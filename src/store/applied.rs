@@ -2,12 +2,15 @@
 //! neither sales nor an operator's change.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use anyhow::bail;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, Unavailable};
+use super::{Ledger, Unavailable, shared};
 use crate::clock;
 use crate::config::Config;
 use crate::sale::{Phase, Schedule, Stock, Transition, rules};
@@ -23,6 +26,33 @@ struct AppliedSale {
 }
 
 impl Ledger {
+    /// Without Redis a gate has only its own copy, and would sell what the other gates sell too.
+    pub async fn check_redis_is_not_dropped(&self, config: &Config) -> anyhow::Result<()> {
+        if self.is_shared() || self.note(shared::NOTE).is_none() {
+            return Ok(());
+        }
+        anyhow::ensure!(
+            config.leave_redis,
+            "this gate's ledger is in Redis, but `redis` is not set. Set it again. Or, to go on alone from this \
+             gate's copy: stop the other gates, then this one, and start it once with --set leave_redis=true"
+        );
+        // Whatever Redis still holds is now an older history, to be merged with if this gate ever returns.
+        self.write_note(shared::NOTE, String::new()).await.map_err(|_| anyhow::anyhow!("cannot write the ledger"))
+    }
+
+    /// Waits until the ledger is whole, settles what an earlier run left open, and starts selling.
+    pub async fn start_selling(&self, config: impl Fn() -> Arc<Config>) {
+        loop {
+            if self.is_whole() {
+                self.doubt_abandoned_forwards().await;
+                if self.apply_stock(&config()).await.is_ok() {
+                    return self.is_stocked.store(true, Ordering::Relaxed);
+                }
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
     /// Dropping an open sale leaves its items unguarded, and renaming one would sell its stock again.
     pub fn check_no_sale_is_dropped(&self, config: &Config) -> anyhow::Result<()> {
         for (name, applied) in self.applied() {

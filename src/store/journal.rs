@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use super::file::LedgerFile;
 use super::{RETRY_PAUSE, Unavailable};
-use crate::sale::{Entry, Id};
+use crate::sale::{Entry, Id, Transition};
 
 /// A disk that takes longer than this counts as failed.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -18,6 +18,12 @@ pub enum Change {
     Put(Arc<Entry>),
     Remove(Id),
     Note(&'static str, String),
+}
+
+impl Change {
+    pub fn of(transition: Transition) -> impl Iterator<Item = Self> {
+        transition.writes.into_iter().map(|write| write.entry.map_or(Self::Remove(write.id), Self::Put))
+    }
 }
 
 type Batch = (Vec<Change>, oneshot::Sender<()>);

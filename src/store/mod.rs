@@ -4,25 +4,29 @@ mod applied;
 mod file;
 mod journal;
 mod reserve;
+mod shared;
 mod shelf;
 mod upkeep;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 use compact_str::CompactString;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 
 pub use reserve::{Denied, Receipt, Ticket};
+pub use shared::Standing;
 pub use shelf::{Shelf, Supply};
 
 use self::journal::{Change, Commit, Journal};
-use crate::clock;
-use crate::sale::{Book, Entry, ItemKey, Millis, Outcome, Record, Transition};
+use self::shared::Shared;
+use crate::sale::{Book, ItemKey, Millis, Outcome, Transition};
+use crate::{clock, config};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
@@ -33,6 +37,10 @@ pub struct Unavailable;
 pub struct Ledger {
     memory: Mutex<Memory>,
     journal: Journal,
+    shared: Option<Shared>,
+    /// The config's stock is in the ledger.
+    is_stocked: AtomicBool,
+    closed: CancellationToken,
     /// This gate, across restarts.
     gate: CompactString,
     /// This start of it.
@@ -50,18 +58,32 @@ struct Memory {
 }
 
 impl Ledger {
-    pub fn open(state_dir: &Path) -> anyhow::Result<Arc<Self>> {
+    pub fn open(state_dir: &Path, redis: Option<&config::Redis>) -> anyhow::Result<Arc<Self>> {
         let mut memory = Memory::default();
         let (file, gate) = file::LedgerFile::open(state_dir)?;
         file.load(|entry| drop(memory.book.put(Arc::new(entry))), &mut memory.notes)?;
-        Ok(Arc::new(Self {
+        let (shared, inbox) = redis.map(|_| Shared::new()).unzip();
+        let ledger = Arc::new(Self {
+            shared,
+            is_stocked: AtomicBool::new(false),
+            closed: CancellationToken::new(),
             memory: Mutex::new(memory),
             journal: Journal::start(file)?,
             gate,
             run: getrandom::u32()?,
             serial: AtomicU32::new(0),
             items_changed: Notify::new(),
-        }))
+        });
+        if let Some((settings, inbox)) = redis.zip(inbox) {
+            shared::start(&ledger, settings.clone(), inbox)?;
+        }
+        Ok(ledger)
+    }
+
+    /// Lets go of Redis, and waits until everything is on disk.
+    pub async fn close(&self) -> Result<(), Unavailable> {
+        self.closed.cancel();
+        self.journal.append(Vec::new()).wait().await
     }
 
     pub fn gate(&self) -> &str {
@@ -70,7 +92,26 @@ impl Ledger {
 
     /// Whether a reserve could succeed now. A read of local memory.
     pub fn is_selling(&self) -> bool {
-        self.journal.is_healthy()
+        self.is_whole() && self.is_stocked.load(Ordering::Relaxed)
+    }
+
+    /// Whether the ledger can be written, and nothing that belongs in it is missing.
+    pub fn is_whole(&self) -> bool {
+        self.journal.is_healthy() && self.shared.as_ref().is_none_or(Shared::is_selling)
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.shared.is_some()
+    }
+
+    pub fn standing(&self) -> Standing {
+        match self.shared.as_ref().map_or(Standing::Selling, Shared::standing) {
+            _ if !self.journal.is_healthy() => {
+                Standing::Away { why: "the ledger file cannot be written".into(), is_unfit: false }
+            }
+            Standing::Selling if !self.is_selling() => Standing::Joining,
+            standing => standing,
+        }
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&Book) -> T) -> T {
@@ -94,6 +135,10 @@ impl Ledger {
         rule: impl Fn(&Book, Millis) -> Option<Transition>,
     ) -> Result<Option<Outcome>, Unavailable> {
         loop {
+            // A copy that has fallen behind could wrongly show that there is nothing to do.
+            if self.shared.as_ref().is_some_and(|shared| !shared.is_following()) {
+                return Err(Unavailable);
+            }
             let Some(transition) = self.read(|book| rule(book, clock::now())) else { return Ok(None) };
             match self.apply(transition).await? {
                 Outcome::Conflict => tokio::task::yield_now().await,
@@ -111,20 +156,18 @@ impl Ledger {
 
     /// Applies the transition whole or not at all. Safe to repeat.
     pub async fn apply(&self, transition: Transition) -> Result<Outcome, Unavailable> {
+        if let Some(shared) = &self.shared {
+            return shared.apply(transition).await;
+        }
         let commit = {
             let mut memory = self.memory.lock();
             match memory.book.check(&transition) {
                 Outcome::Applied => {}
                 refused => return Ok(refused),
             }
-            self.record(&mut memory, transition.writes.into_iter().map(|write| Change::Put(write.entry)).collect())
+            self.record(&mut memory, Change::of(transition).collect())
         };
         commit.wait().await.map(|()| Outcome::Applied)
-    }
-
-    /// Waits until everything so far is on disk.
-    pub async fn flush(&self) -> Result<(), Unavailable> {
-        self.journal.append(Vec::new()).wait().await
     }
 
     /// Makes the changes in memory and queues them for the disk. The lock keeps both in the same order.
@@ -142,7 +185,7 @@ impl Ledger {
                 Change::Note(key, value) => drop(memory.notes.insert((*key).into(), value.clone())),
             }
         }
-        for item in touched.iter().filter_map(|entry| item_of(entry)) {
+        for item in touched.iter().filter_map(|entry| entry.item()) {
             if let Some(shelf) = memory.shelves.get(item) {
                 shelf.publish(memory.book.counts(item));
             }
@@ -151,18 +194,11 @@ impl Ledger {
     }
 
     fn note(&self, key: &str) -> Option<String> {
-        self.memory.lock().notes.get(key).cloned()
+        self.memory.lock().notes.get(key).filter(|note| !note.is_empty()).cloned()
     }
 
     async fn write_note(&self, key: &'static str, value: String) -> Result<(), Unavailable> {
         let commit = self.record(&mut self.memory.lock(), vec![Change::Note(key, value)]);
         commit.wait().await
-    }
-}
-
-fn item_of(entry: &Entry) -> Option<&ItemKey> {
-    match &entry.record {
-        Record::Stock(stock) => Some(&stock.item),
-        Record::Reservation(reservation) => Some(&reservation.item),
     }
 }

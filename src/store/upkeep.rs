@@ -6,18 +6,16 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::Ledger;
-use super::journal::Change;
 use crate::clock;
-use crate::sale::{Entry, Id, Millis, Reservation, State, Transition, Verdict, rules};
+use crate::sale::{Book, Entry, Id, Millis, Reservation, Transition, Verdict, rules};
 
 const TICK: Duration = Duration::from_millis(500);
 const TICKS_BETWEEN_PRUNES: u64 = 1200;
-/// Longer than any late reply or delayed reserve, which a released record is there to meet.
-const KEEP_RELEASED: Millis = 3_600_000;
+const PRUNED_AT_ONCE: usize = 10_000;
 
 impl Ledger {
     /// The forwards that an earlier run of this gate left open. Nobody is listening for their replies.
-    pub async fn doubt_abandoned_forwards(&self) {
+    pub(super) async fn doubt_abandoned_forwards(&self) {
         let is_ours = |entry: &Entry| {
             entry
                 .reservation()
@@ -34,7 +32,7 @@ impl Ledger {
                 self.sweep(rules::expire, "its deadline passed").await;
             }
             if tick % TICKS_BETWEEN_PRUNES == 0 {
-                self.prune(clock::now() - KEEP_RELEASED);
+                self.prune().await;
             }
         }
     }
@@ -56,15 +54,11 @@ impl Ledger {
         join_all(due.into_iter().map(sweep_one)).await;
     }
 
-    /// Released records count for nothing, and a shop that refuses everyone would pile them up without end.
-    fn prune(&self, before: Millis) {
-        let is_stale = |entry: &&Arc<Entry>| {
-            entry.changed < before
-                && entry.reservation().is_some_and(|reservation| reservation.state == State::Released)
+    async fn prune(&self) {
+        let stale = |book: &Book, now| {
+            let stale = book.starting_with(Reservation::PREFIX).filter_map(|entry| rules::prune(entry, now));
+            Transition::all(stale.take(PRUNED_AT_ONCE))
         };
-        let mut memory = self.memory.lock();
-        let stale = memory.book.starting_with(Reservation::PREFIX).filter(is_stale);
-        let changes = stale.map(|entry| Change::Remove(entry.id.clone())).collect();
-        self.record(&mut memory, changes);
+        while let Ok(Some(_)) = self.update(stale).await {}
     }
 }

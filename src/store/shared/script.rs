@@ -1,0 +1,160 @@
+//! The calls that a gate makes to Redis: `lua/apply.lua`, and a scan of the whole ledger.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use compact_str::{CompactString, format_compact};
+use foldhash::HashMap;
+use redis::aio::MultiplexedConnection;
+use redis::{ErrorKind, FromRedisValue, RedisError, RedisResult, Script};
+use serde::{Deserialize, Serialize};
+
+use crate::sale::{Entry, Id, Outcome, Transition};
+use crate::store::journal::Change;
+
+static APPLY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("../../../lua/apply.lua")));
+/// Added to the timeout for each record in a call, so that loading a large sheet is not taken for a stall.
+const TIME_PER_WRITE: Duration = Duration::from_micros(200);
+
+/// A place in one history of the ledger. Whenever Redis may have lost something, a new history begins.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    pub epoch: CompactString,
+    pub seq: u64,
+}
+
+pub enum Step {
+    /// The changes of others up to the position, and the batch's outcomes unless there are more changes to fetch.
+    Forward { to: Position, feed: Vec<Change>, outcomes: Option<Vec<Outcome>> },
+    /// The gate's position is of no use, and nothing was applied.
+    Rescan { from: Position },
+}
+
+#[derive(Debug)]
+pub enum Trouble {
+    Redis(RedisError),
+    Timeout,
+    /// Waiting will not mend it.
+    Unfit(String),
+}
+
+impl From<RedisError> for Trouble {
+    fn from(error: RedisError) -> Self {
+        let is_settings = matches!(error.kind(), ErrorKind::AuthenticationFailed | ErrorKind::InvalidClientConfig);
+        if is_settings || matches!(error.code(), Some("NOAUTH" | "WRONGPASS" | "NOPERM" | "WRONGTYPE")) {
+            Self::Unfit(format!("Redis turns this gate away: {error}"))
+        } else {
+            Self::Redis(error)
+        }
+    }
+}
+
+impl std::fmt::Display for Trouble {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Redis(error) => write!(formatter, "Redis is unavailable: {error}"),
+            Self::Timeout => formatter.write_str("Redis does not answer"),
+            Self::Unfit(why) => formatter.write_str(why),
+        }
+    }
+}
+
+pub async fn within<T>(limit: Duration, call: impl Future<Output = RedisResult<T>>) -> Result<T, Trouble> {
+    Ok(tokio::time::timeout(limit, call).await.map_err(|_| Trouble::Timeout)??)
+}
+
+pub struct Remote {
+    pub connection: MultiplexedConnection,
+    pub key: String,
+    pub timeout: Duration,
+}
+
+impl Remote {
+    pub async fn step(&mut self, from: &Position, batch: &[&Transition]) -> Result<Step, Trouble> {
+        let fresh_epoch =
+            format_compact!("{:016x}", getrandom::u64().map_err(|error| Trouble::Unfit(error.to_string()))?);
+        let mut call = APPLY.key(&self.key);
+        call.arg(from.epoch.as_str()).arg(from.seq).arg(fresh_epoch.as_str());
+        for Transition { writes, moves } in batch {
+            call.arg(writes.len()).arg(moves.len());
+            for write in writes {
+                let json = write.entry.as_ref().map(serde_json::to_string).transpose().map_err(unreadable)?;
+                call.arg(write.id.as_str()).arg(write.expected).arg(json.unwrap_or_default());
+            }
+            for step in moves {
+                let (least, most) = step.bound.map(|bound| bound.range()).unwrap_or_default();
+                let text = |limit: Option<i64>| limit.map(|limit| limit.to_string()).unwrap_or_default();
+                call.arg(step.counter.as_str()).arg(step.by).arg(text(least)).arg(text(most));
+            }
+        }
+        let writes: usize = batch.iter().map(|transition| transition.writes.len()).sum();
+        // NOSCRIPT means that nothing ran, so the library's load and second try are safe.
+        let reply = within(self.timeout + TIME_PER_WRITE * writes as u32, call.invoke_async(&mut self.connection));
+        let (status, epoch, seq, feed, results): (String, String, u64, Vec<String>, Vec<i64>) = reply.await?;
+
+        let to = Position { epoch: epoch.into(), seq };
+        let outcomes = match status.as_str() {
+            "applied" => {
+                Some(batch.iter().zip(results).map(|(transition, result)| outcome(transition, result)).collect())
+            }
+            "behind" => None,
+            "rescan" => return Ok(Step::Rescan { from: to }),
+            _ => {
+                return Err(Trouble::Unfit(format!(
+                    "the ledger in Redis has format {}; run a newer stockgate",
+                    to.epoch
+                )));
+            }
+        };
+        let change = |[id, json]: &[String; 2]| match json.as_str() {
+            "" => Ok(Change::Remove(id.into())),
+            json => parse(json).map(Change::Put),
+        };
+        Ok(Step::Forward { to, feed: feed.as_chunks().0.iter().map(change).collect::<Result<_, _>>()?, outcomes })
+    }
+
+    /// Every record. It is no snapshot: the feed from before it began makes it whole.
+    pub async fn scan(&mut self) -> Result<HashMap<Id, Arc<Entry>>, Trouble> {
+        let (mut records, mut cursor) = (HashMap::default(), 0u64);
+        loop {
+            let mut scan = redis::cmd("HSCAN");
+            scan.arg(&self.key).arg(cursor).arg(&["MATCH", "r:*", "COUNT", "4000"]);
+            let (next, fields): (u64, Vec<(String, String)>) = self.query(&scan).await?;
+            for (_, json) in fields {
+                let entry = parse(&json)?;
+                records.insert(entry.id.clone(), entry);
+            }
+            cursor = next;
+            if cursor == 0 {
+                return Ok(records);
+            }
+        }
+    }
+
+    pub async fn refuse_eviction(&mut self) -> Result<(), Trouble> {
+        let memory: String = self.query(redis::cmd("INFO").arg("memory")).await?;
+        match memory.lines().find_map(|line| line.strip_prefix("maxmemory_policy:")) {
+            Some(policy) if policy.starts_with("allkeys") => Err(Trouble::Unfit(format!(
+                "Redis may evict the ledger: its maxmemory-policy is {policy}. Set noeviction or a volatile-* policy"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    async fn query<T: FromRedisValue>(&mut self, command: &redis::Cmd) -> Result<T, Trouble> {
+        within(self.timeout, command.query_async(&mut self.connection)).await
+    }
+}
+
+fn outcome(transition: &Transition, result: i64) -> Outcome {
+    let broken = usize::try_from(result - 1).ok().and_then(|index| transition.moves.get(index)?.bound);
+    if result == 0 { Outcome::Applied } else { broken.map_or(Outcome::Conflict, Outcome::Refused) }
+}
+
+fn parse(json: &str) -> Result<Arc<Entry>, Trouble> {
+    serde_json::from_str(json).map_err(unreadable)
+}
+
+fn unreadable(error: serde_json::Error) -> Trouble {
+    Trouble::Unfit(format!("a record in Redis is damaged, or was written by a newer stockgate ({error})"))
+}
