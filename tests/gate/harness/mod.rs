@@ -1,0 +1,26 @@
+//! Real servers on loopback, and clients for them. Every server stops when its value is dropped.
+
+mod client;
+mod config;
+mod crowd;
+mod database;
+mod gate;
+mod nginx;
+mod port;
+mod process;
+mod reply;
+mod request;
+mod shop;
+mod wait;
+
+pub use client::{Connection, Endpoint, Server, first_reply};
+pub use config::Config;
+pub use crowd::Crowd;
+pub use gate::{Counts, Gate};
+pub use nginx::Nginx;
+pub use port::Port;
+pub use process::{Finished, program, run};
+pub use reply::Reply;
+pub use request::{Request, address_of, buy, buy_with, get, post};
+pub use shop::Shop;
+pub use wait::{wait_for, wait_until};

@@ -1,0 +1,86 @@
+//! A real Nginx: in front of gates with the shipped config, or in front of shops.
+
+use std::fs;
+use std::path::Path;
+
+use super::process::{Folder, Process, is_root, program};
+use super::{Endpoint, Gate, Port, Server, Shop};
+
+pub struct Nginx {
+    _process: Process,
+    port: Port,
+    folder: Folder,
+}
+
+impl Nginx {
+    /// Runs the files under `nginx/`. A request's X-Forwarded-For stands for the address that it came from.
+    pub fn before(gate: &Gate) -> Self {
+        Self::before_all(&[gate], "")
+    }
+
+    /// The same for several gates, with more lines for the server block.
+    pub fn before_all(gates: &[&Gate], server_block: &str) -> Self {
+        let folder = Folder::new();
+        let addresses: Vec<_> = gates.iter().map(|gate| gate.endpoint().to_string()).collect();
+        for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("nginx")).unwrap().flatten() {
+            let text = fs::read_to_string(file.path()).unwrap().replace("127.0.0.1:8080", &addresses.join("; server "));
+            folder.write(file.file_name().to_str().unwrap(), text);
+        }
+        let real_ip = "set_real_ip_from 127.0.0.1; real_ip_header X-Forwarded-For;";
+        let server_block = format!("{real_ip} {server_block} include stockgate-server.conf;");
+        Self::start(folder, "include stockgate-http.conf;", &server_block)
+    }
+
+    /// An HTTP shop with no gate in it. Buyers are spread over the weighted servers by Nginx's own ring.
+    pub fn serving(shops: &[(&Shop, u32)]) -> Self {
+        let server = |(shop, weight): &(&Shop, u32)| format!("server {} weight={weight};", shop.fastcgi());
+        let servers: String = shops.iter().map(server).collect();
+        let location = format!(
+            "location / {{
+                fastcgi_pass php;
+                fastcgi_param SCRIPT_FILENAME {}$uri;
+                fastcgi_param REQUEST_METHOD $request_method;
+                fastcgi_param REQUEST_URI $request_uri;
+                fastcgi_param QUERY_STRING $query_string;
+                fastcgi_param CONTENT_TYPE $content_type;
+                fastcgi_param CONTENT_LENGTH $content_length;
+            }}",
+            shops[0].0.root().display()
+        );
+        Self::start(Folder::new(), &format!("upstream php {{ hash $cookie_uid consistent; {servers} }}"), &location)
+    }
+
+    /// Puts a static file in the document root.
+    pub fn publish(&self, name: &str, contents: &str) {
+        self.folder.write(&format!("html/{name}"), contents);
+    }
+
+    fn start(folder: Folder, http_block: &str, server_block: &str) -> Self {
+        let port = Port::claim();
+        let user = if is_root() { "user root;" } else { "" };
+        let open_files = rlimit::increase_nofile_limit(16_384).unwrap().min(16_384);
+        let temp_paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|of| format!("{of}_temp_path {of};"));
+        let config = format!(
+            "{user} daemon off; pid nginx.pid; error_log stderr; worker_rlimit_nofile {open_files};
+            events {{ worker_connections {open_files}; }}
+            http {{
+                access_log off; client_max_body_size 0; {}
+                {http_block}
+                server {{ listen {port} backlog=8192; root html; {server_block} }}
+            }}",
+            temp_paths.concat()
+        );
+        fs::create_dir(folder.join("html")).unwrap();
+        let mut command = program("nginx");
+        command.arg("-p").arg(folder.path()).arg("-c").arg(folder.write("nginx.conf", config));
+        let mut process = Process::spawn(&mut command, folder.join("nginx.log"));
+        process.wait_until_listening(&port.endpoint());
+        Self { _process: process, port, folder }
+    }
+}
+
+impl Server for Nginx {
+    fn endpoint(&self) -> Endpoint {
+        self.port.endpoint()
+    }
+}

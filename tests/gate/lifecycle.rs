@@ -1,0 +1,143 @@
+//! Stopping, restarting and changing the config between runs.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use rustix::process::Signal;
+
+use crate::harness::*;
+
+#[test]
+fn term_finishes_what_is_under_way_and_takes_nothing_new() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 2));
+    let hold = shop.hold("php");
+    let (mut purchase, mut page) = (gate.begin(buy_with("ann", "stall=php")), gate.begin(get("/echo.php?stall=php")));
+    let mut idle = gate.begin(get("/echo.php"));
+    idle.reply();
+    shop.wait_for_requests(3);
+
+    gate.signal(Signal::TERM);
+    wait_until("the listener to close", || gate.endpoint().try_connect().is_err());
+    idle.expect_close();
+    hold.release();
+
+    purchase.reply().assert_sold();
+    page.reply().assert_ok();
+    assert!(gate.wait_for_exit().success());
+    gate.resume();
+    assert_eq!(gate.counts("1001"), Counts::available(1).sold(1));
+}
+
+#[test]
+fn term_waits_for_the_purchase_of_a_buyer_who_left() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 1));
+    let hold = shop.hold("php");
+    let click = gate.begin(buy_with("ann", "stall=php"));
+    shop.wait_for_requests(1);
+    click.hang_up();
+
+    gate.signal(Signal::TERM);
+    wait_until("the listener to close", || gate.endpoint().try_connect().is_err());
+    hold.release();
+
+    assert!(gate.wait_for_exit().success());
+    gate.resume();
+    assert_eq!(gate.counts("1001"), Counts::available(0).sold(1));
+}
+
+#[test]
+fn stock_is_a_total_and_not_a_refill() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 2));
+    Crowd { requests: 5, connections: 1 }.send(&gate, buy);
+
+    gate.restart_with(Config::sale(&shop, 2));
+    assert_eq!(gate.counts("1001"), Counts::available(0).sold(2));
+    gate.restart_with(Config::sale(&shop, 1));
+    assert_eq!(gate.counts("1001"), Counts::available(0).sold(2));
+    gate.restart_with(Config::sale(&shop, 3));
+    Crowd { requests: 5, connections: 1 }.send(&gate, buy);
+
+    assert_eq!(shop.buyers(), ["0", "1", "2"]);
+}
+
+#[test]
+fn an_item_deleted_from_the_config_stays_in_its_sale() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 1).with("sale.stock.1002 = 1"));
+    gate.send(buy("ann")).assert_sold();
+
+    gate.restart_with(Config::sale(&shop, 1).with("sale.stock.1002 = 1").without("sale.stock.1001"));
+
+    gate.send(buy("bob")).assert_refused(409, "sold_out");
+}
+
+#[test]
+fn dropping_or_renaming_an_open_sale_takes_an_explicit_step() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 2));
+    gate.send(buy("ann")).assert_sold();
+    gate.stop();
+    let dropped = Config::sale(&shop, 2).without("sale").without("route");
+
+    for config in [&dropped, &Config::sale(&shop, 2).with("sale.name = 'renamed'")] {
+        gate.configure(config);
+        let complaint = gate.fail_to_start();
+        assert!(complaint.contains("phones") && complaint.contains("retired_sales"), "{complaint}");
+    }
+
+    gate.configure(dropped.with("retired_sales = ['phones']"));
+    gate.resume();
+    gate.send(buy("ann")).assert_sold();
+}
+
+#[test]
+fn a_closed_sale_can_simply_be_dropped() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 0).with("sale.closes = 2001-01-01T00:00:00Z"));
+
+    gate.restart_with(Config::sale(&shop, 0).without("sale").without("route"));
+
+    gate.send(buy("ann")).assert_sold();
+}
+
+#[test]
+fn two_gates_cannot_share_a_state_folder() {
+    let shop = Shop::start();
+    let gate = Gate::start(Config::sale(&shop, 1));
+    let second = Gate::stopped(Config::sale(&shop, 1));
+    std::os::unix::fs::symlink(gate.path("state"), second.path("state")).unwrap();
+
+    assert!(second.fail_to_start().contains("state"));
+
+    gate.send(buy("ann")).assert_sold();
+}
+
+#[test]
+fn a_damaged_ledger_is_never_taken_for_a_new_one() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 1));
+    gate.send(buy("ann")).assert_sold();
+    gate.stop();
+
+    gate.write("state/ledger.db", "not a ledger ".repeat(1000));
+
+    assert!(gate.fail_to_start().contains("ledger"));
+}
+
+#[test]
+fn a_unix_socket_has_its_mode_and_is_reused_after_a_crash() {
+    let shop = Shop::start();
+    let mode = |gate: &Gate| fs::metadata(gate.path("http.sock")).unwrap().permissions().mode() & 0o777;
+    let mut gate = Gate::start_on_unix_socket(Config::sale(&shop, 1));
+    assert_eq!(mode(&gate), 0o660);
+
+    gate.kill();
+    gate.configure(Config::sale(&shop, 1).with("socket_mode = '0600'\nthreads = 1"));
+    gate.resume();
+
+    assert_eq!(mode(&gate), 0o600);
+    gate.send(buy("ann")).assert_sold();
+}

@@ -1,0 +1,4 @@
+<?php
+require __DIR__ . '/reading.php';
+
+report([units((array) (json_body()['my_cart'] ?? []), 'id', 'num')]);
