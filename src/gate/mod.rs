@@ -156,7 +156,7 @@ impl Gate {
         if head.is_preflight() && routes.certain_guard.is_some() {
             return Ok(Admission::Preflight);
         }
-        if let Some(limit) = routes.body_limit(rules, head, body) {
+        if let Some(limit) = routes.body_limit(rules, &View::new(head, &path, &[]), body) {
             Box::pin(body.gather(&self.spool, limit, limits.client_timeout)).await?;
         }
 

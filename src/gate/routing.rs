@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 
 use super::{Listing, Rules};
+use crate::clock;
 use crate::config::Action;
-use crate::php::{BodyKind, Head, Unreadable, View};
+use crate::php::{BodyKind, Unreadable, View};
 use crate::sale::{Lines, Millis, Phase};
 use crate::upstream::Inflow;
 
@@ -42,16 +43,17 @@ impl Routes {
     }
 
     /// How much of the body to read before deciding, if any. A big upload to a URL that could also buy must pass.
-    pub fn body_limit(&self, rules: &Rules, head: &Head, body: &Inflow) -> Option<u64> {
+    pub fn body_limit(&self, rules: &Rules, head_only: &View, body: &Inflow) -> Option<u64> {
         if self.guards.is_empty() || matches!(body, Inflow::Whole(_)) {
             return None;
         }
         let limits = &rules.config.limits;
-        match (BodyKind::of(head), self.certain_guard) {
-            (Ok(BodyKind::Multipart), _) => Some(limits.max_upload),
-            (_, Some(_)) => Some(limits.max_body),
+        let is_small = body.length().is_some_and(|length| length <= limits.max_body);
+        let is_sale_request = || matches!(self.read_order(rules, head_only, clock::now(), &mut None), Ok(Some(_)));
+        match (BodyKind::of(head_only.head), self.certain_guard) {
             (Ok(BodyKind::Other), None) if body.can_stream() => None,
-            (_, None) => Some(limits.max_upload),
+            _ if is_small || is_sale_request() => Some(limits.max_body),
+            _ => Some(limits.max_upload),
         }
     }
 
