@@ -23,6 +23,9 @@ if ($stock < $num) {
     answer(400, 'Sold out.');
 }
 
+// Stands for the prices, coupons and addresses that a real shop works out here.
+usleep(5000);
+
 query('UPDATE products SET stock = stock - ? WHERE id = ?', [$num, $id]);
 query('INSERT INTO orders (uid, product_id, num) VALUES (?, ?, ?)', [$uid, $id, $num]);
 $order_id = (int) query('SELECT LAST_INSERT_ID()')->fetchColumn();
