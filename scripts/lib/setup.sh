@@ -77,4 +77,5 @@ build_gate() {
         gate=${CARGO_TARGET_DIR:-target}/release/stockgate
     fi
     [[ -x $gate ]] || die "$gate is not a program"
+    gate=$(realpath "$gate")
 }

@@ -108,18 +108,12 @@ impl Template {
 
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
     use hyper::body::Body;
 
     use super::*;
 
     fn click(arguments: &[&str]) -> anyhow::Result<Click> {
-        #[derive(Parser)]
-        struct Command {
-            #[command(flatten)]
-            args: Args,
-        }
-        Click::new(&Command::try_parse_from([&["rehearse"], arguments].concat())?.args)
+        Click::new(&Args::parse(arguments))
     }
 
     #[test]

@@ -161,3 +161,48 @@ async fn still_open(kept: Option<Connection>) -> Option<Connection> {
     connection.ready().await.ok()?;
     Some(connection)
 }
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::Full;
+    use hyper::server::conn::http1;
+    use hyper::service::service_fn;
+    use hyper_util::rt::TokioIo;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    /// Sells to buyer 1, turns 2 away, hangs up on 3, and refuses the rest as the gate would.
+    async fn serve_shop(listener: TcpListener, requests: Arc<AtomicU64>) {
+        while let Ok((stream, _)) = listener.accept().await {
+            let requests = requests.clone();
+            let shop = service_fn(move |request: http::Request<Incoming>| {
+                requests.fetch_add(1, Ordering::Relaxed);
+                let reply = |head: http::response::Builder, text| Ok(head.body(Full::<&[u8]>::new(text)).unwrap());
+                std::future::ready(match request.uri().path() {
+                    "/1" => reply(Response::builder(), b"ordered"),
+                    "/2" => reply(Response::builder(), b"sorry"),
+                    "/3" => Err("hang up"),
+                    _ => reply(Response::builder().header("Stockgate-Refusal", "sold_out"), b"not ordered"),
+                })
+            });
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), shop));
+        }
+    }
+
+    #[tokio::test]
+    async fn sends_each_click_once_and_sorts_the_outcomes() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/{{uid}}", listener.local_addr().unwrap());
+        let requests = Arc::new(AtomicU64::new(0));
+        tokio::spawn(serve_shop(listener, requests.clone()));
+
+        let args = Args::parse(&[&url, "--buyers=10", "--clicks=2", "--connections=3", "--win=ordered"]);
+        let summary = Crowd::gather(&args).await.unwrap().rush(ProgressBar::hidden()).await;
+
+        assert_eq!(requests.load(Ordering::Relaxed), 20);
+        assert_eq!((summary.winners, summary.wins), (1, 2));
+        assert_eq!((summary.other_replies[&200], summary.refusals["sold_out"]), (2, 14));
+        assert_eq!(summary.errors.values().sum::<u64>(), 2);
+    }
+}

@@ -119,3 +119,11 @@ fn parse_duration(text: &str) -> Result<Duration, &'static str> {
         .map(|duration| duration.unsigned_abs())
         .ok_or("expected a duration under a day, with its unit, such as 500ms, 30s or 5m")
 }
+
+#[cfg(test)]
+impl Args {
+    fn parse(arguments: &[&str]) -> Self {
+        let command = <Self as clap::Args>::augment_args(clap::Command::new("rehearse").no_binary_name(true));
+        clap::FromArgMatches::from_arg_matches(&command.try_get_matches_from(arguments).unwrap()).unwrap()
+    }
+}
