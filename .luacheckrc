@@ -2,3 +2,4 @@ std = "ngx_lua"
 exclude_files = { "target" }
 
 files["benches/load"] = { std = "luajit", globals = { "wrk", "setup", "init", "request", "response", "done" } }
+files["lua"] = { std = "lua51", read_globals = { "redis", "KEYS", "ARGV" } }
