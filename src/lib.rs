@@ -8,6 +8,7 @@ pub mod filter;
 pub mod gate;
 pub mod limit;
 pub mod php;
+pub mod reconcile;
 pub mod sale;
 pub mod server;
 pub mod store;

@@ -1,54 +1,102 @@
-//! The operator's API, on a listener of its own.
+//! The operator's API, on a listener of its own. `docs/admin-api.md` describes it.
 
+mod alarms;
+mod archive;
+pub mod bans;
+pub mod explain;
+mod failure;
+mod metrics;
+mod reload;
+pub mod reservations;
 pub mod status;
+pub mod stock;
+pub mod switches;
 pub mod token;
 
-use std::path::Path;
 use std::sync::Arc;
 
-use axum::extract::{self, Request, State};
-use axum::http::{StatusCode, header};
+use axum::extract::{DefaultBodyLimit, Query, Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use self::status::Status;
+use self::failure::Failure;
 use self::token::Token;
+use crate::config::Sources;
 use crate::gate::Gate;
-use crate::sale::{Member, roster};
+
+/// Room for a sheet of a million items.
+const MAX_BODY: usize = 64 << 20;
+const HEAVIEST_SHOWN: usize = 10;
 
 pub struct Admin {
     gate: Arc<Gate>,
     token: Token,
+    sources: Sources,
+    /// Held during a reload.
+    reloading: tokio::sync::Mutex<()>,
+    last_reload_failed: std::sync::atomic::AtomicBool,
 }
 
 type Shared = State<Arc<Admin>>;
 
 impl Admin {
-    pub fn new(gate: Arc<Gate>, state_dir: &Path) -> anyhow::Result<Self> {
-        Ok(Self { gate, token: Token::read_or_create(state_dir)? })
+    pub fn new(gate: Arc<Gate>, sources: Sources) -> anyhow::Result<Arc<Self>> {
+        let token = Token::read_or_create(&gate.rules().config.control.state_dir)?;
+        Ok(Arc::new(Self { gate, token, sources, reloading: Default::default(), last_reload_failed: false.into() }))
     }
 
-    pub fn router(self) -> Router {
-        let admin = Arc::new(self);
+    pub fn router(self: Arc<Self>) -> Router {
         Router::new()
-            .route("/api/sales", get(async |State(admin): Shared| Json(Status::of(&admin.gate))))
-            .route("/api/gates/{gate}/vouch", post(vouch))
-            .route_layer(middleware::from_fn_with_state(admin.clone(), require_token))
+            .route("/api/sales", get(status::show))
+            .route("/api/sales/{sale}/stock", post(stock::change))
+            .route("/api/sales/{sale}/archive", post(archive::archive))
+            .route("/api/live", get(live))
+            .route("/api/switches", post(switches::change))
+            .route("/api/doubts", get(reservations::doubts))
+            .route("/api/winners", get(reservations::winners))
+            .route("/api/reservations/{id}/resolve", post(reservations::resolve))
+            .route("/api/cancel", post(reservations::cancel))
+            .route("/api/bans", get(bans::list).post(bans::impose))
+            .route("/api/unban", post(bans::lift))
+            .route("/api/gates/{gate}/vouch", post(switches::vouch))
+            .route("/api/reload", post(async |State(admin): Shared| admin.reload().await.map(|()| Json(json!({})))))
+            .route("/api/explain", post(explain::explain))
+            .route_layer(middleware::from_fn_with_state(self.clone(), authorise))
+            .layer(DefaultBodyLimit::max(MAX_BODY))
+            .route("/metrics", get(metrics::show))
             .route("/livez", get(async || "ok\n"))
             .route("/readyz", get(readiness))
-            .with_state(admin)
+            .with_state(self)
     }
 }
 
-async fn require_token(State(admin): Shared, request: Request, next: Next) -> Response {
-    let given = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    if given.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && admin.token.is(token)) {
-        return next.run(request).await;
+async fn authorise(State(admin): Shared, request: Request, next: Next) -> Response {
+    if is_from_another_site(request.headers()) {
+        return Failure(StatusCode::FORBIDDEN, "requests from another site's page are refused".into()).into_response();
     }
-    let why = "Send \"Authorization: Bearer TOKEN\", with the token from admin.token in state_dir.\n";
-    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], why).into_response()
+    let given = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    if !given.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && admin.token.is(token)) {
+        let why = "send \"Authorization: Bearer TOKEN\", with the token from admin.token in state_dir";
+        return ([(header::WWW_AUTHENTICATE, "Bearer")], Failure(StatusCode::UNAUTHORIZED, why.into())).into_response();
+    }
+    let mut response = next.run(request).await;
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+/// Sec-Fetch-Site is right even behind a proxy that rewrites Host, but browsers send it only to secure or local hosts.
+fn is_from_another_site(headers: &HeaderMap) -> bool {
+    let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    match (text("sec-fetch-site"), text("origin")) {
+        (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => origin.split_once("://").is_none_or(|(_, host)| Some(host) != text("host")),
+        (None, None) => false,
+    }
 }
 
 async fn readiness(State(admin): Shared) -> (StatusCode, &'static str) {
@@ -61,19 +109,15 @@ async fn readiness(State(admin): Shared) -> (StatusCode, &'static str) {
     }
 }
 
-async fn vouch(State(admin): Shared, extract::Path(gate): extract::Path<String>) -> (StatusCode, String) {
-    let ledger = &admin.gate.ledger;
-    if ledger.read(|book| book.get(&Member::id(&gate)).is_none()) {
-        return (
-            StatusCode::NOT_FOUND,
-            format!("no gate named {gate} is on the roster; `stockgate status` lists them"),
-        );
-    }
-    match ledger.update(|book, now| roster::vouch(book, &gate, now)).await {
-        Ok(_) => {
-            tracing::info!(action = "vouch", gate, "operator");
-            (StatusCode::OK, "{}".into())
-        }
-        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the ledger is unavailable".into()),
-    }
+#[derive(Deserialize)]
+struct LiveQuery {
+    #[serde(default)]
+    after: i64,
+}
+
+async fn live(State(admin): Shared, Query(query): Query<LiveQuery>) -> Json<Value> {
+    let telemetry = &admin.gate.telemetry;
+    let heaviest = telemetry.addresses.heaviest(HEAVIEST_SHOWN).into_iter();
+    let addresses: Vec<_> = heaviest.map(|(address, count)| json!({"address": address, "requests": count})).collect();
+    Json(json!({"samples": telemetry.samples_after(query.after), "addresses": addresses}))
 }

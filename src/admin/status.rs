@@ -2,20 +2,39 @@
 
 use std::collections::BTreeMap;
 
+use axum::Json;
+use axum::extract::{Query, State};
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
+use super::alarms::{self, Alarm};
+use super::failure::Reply;
+use super::{Admin, Shared};
 use crate::clock;
-use crate::gate::Gate;
+use crate::config::Sale;
+use crate::gate::{Gate, Listing, Rules};
 use crate::sale::roster;
 use crate::store::{Ledger, Standing};
+use crate::telemetry::RequestCounts;
+
+#[derive(Debug, Default, Deserialize)]
+pub(super) struct StatusQuery {
+    pub sale: Option<String>,
+    pub item: Option<String>,
+    pub limit: Option<usize>,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
+    pub now: String,
     pub sales: BTreeMap<CompactString, SaleStatus>,
+    pub site: SiteStatus,
     pub ledger: LedgerStatus,
+    pub servers: Vec<ServerStatus>,
+    pub alarms: Vec<Alarm>,
     /// Since this gate started, by outcome.
     pub requests: BTreeMap<String, u64>,
+    pub would_refuse: BTreeMap<String, u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -23,10 +42,15 @@ pub struct SaleStatus {
     pub state: String,
     pub opens: Option<String>,
     pub closes: Option<String>,
+    pub next_wave: Option<String>,
+    pub paused: bool,
+    pub shed: u8,
+    pub item_count: usize,
+    pub totals: ItemStatus,
     pub items: BTreeMap<CompactString, ItemStatus>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
 pub struct ItemStatus {
     pub total: i64,
     pub available: i64,
@@ -35,38 +59,116 @@ pub struct ItemStatus {
     pub in_doubt: i64,
     pub over: i64,
     /// Units wanted by those in this gate's line.
-    pub waiting: u64,
+    pub waiting: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SiteStatus {
+    pub paused: bool,
+    pub shed: u8,
+    pub busy: bool,
+    pub shadow: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ServerStatus {
+    pub address: String,
+    pub up: bool,
+    pub slots: usize,
+    pub in_use: usize,
+    pub waiting: usize,
+}
+
+pub(super) async fn show(State(admin): Shared, Query(query): Query<StatusQuery>) -> Reply<Status> {
+    let only = query.sale.as_deref().filter(|sale| !sale.is_empty()).map(|sale| admin.sale(sale)).transpose()?;
+    let mut status = Status::of(&admin, &query);
+    status.sales.retain(|name, _| only.as_ref().is_none_or(|only| only.name == *name));
+    Ok(Json(status))
 }
 
 impl Status {
-    pub fn of(gate: &Gate) -> Self {
-        let (rules, now) = (gate.rules(), clock::now());
-        let mut sales = BTreeMap::new();
-        for sale in &rules.config.sales {
-            let (opens, closes) = (sale.schedule.opens.map(clock::show), sale.schedule.closes.map(clock::show));
-            let state = gate.sale_state(&rules, sale, now).name().into();
-            sales.insert(sale.name.clone(), SaleStatus { state, opens, closes, items: BTreeMap::new() });
-        }
-        for listing in rules.catalog.values() {
-            let counts = gate.ledger.read(|book| book.counts(&listing.line.item));
-            let item = ItemStatus {
-                total: counts.total,
-                available: counts.available(),
-                held: counts.held(),
-                sold: counts.sold,
-                in_doubt: counts.in_doubt,
-                over: counts.over(),
-                waiting: listing.line.waiting(),
-            };
-            if let Some(sale) = sales.get_mut(&listing.sale.name) {
-                sale.items.insert(listing.line.item.id.clone(), item);
-            }
-        }
-        Self {
-            sales,
+    pub(super) fn of(admin: &Admin, query: &StatusQuery) -> Self {
+        let (gate, rules) = (&admin.gate, admin.gate.rules());
+        let site = gate.controls.load().site.clone();
+        let servers = rules.backends().map(|backend| ServerStatus {
+            address: backend.server.address.to_string(),
+            up: !backend.is_down(),
+            slots: backend.slots.total(),
+            in_use: backend.slots.in_use(),
+            waiting: backend.slots.waiting(),
+        });
+        let named = |counts: &RequestCounts| counts.totals().map(|(name, count)| (name.to_owned(), count)).collect();
+        let sales =
+            rules.config.sales.iter().map(|sale| (sale.name.clone(), SaleStatus::of(gate, &rules, sale, query)));
+        let mut status = Self {
+            now: clock::show(clock::now()),
+            sales: sales.collect(),
+            site: SiteStatus { paused: site.paused, shed: site.shed, busy: site.busy, shadow: rules.config.shadow },
             ledger: LedgerStatus::of(&gate.ledger),
-            requests: gate.requests.totals().map(|(name, count)| (name.into(), count)).collect(),
+            servers: servers.collect(),
+            alarms: Vec::new(),
+            requests: named(&gate.telemetry.requests),
+            would_refuse: named(&gate.telemetry.would_refuse),
+        };
+        status.would_refuse.retain(|_, count| *count > 0);
+        status.alarms = alarms::raise(admin, &status);
+        status
+    }
+}
+
+impl SaleStatus {
+    fn of(gate: &Gate, rules: &Rules, sale: &Sale, query: &StatusQuery) -> Self {
+        let (now, mut totals) = (clock::now(), ItemStatus::default());
+        let wanted = query.item.as_deref().unwrap_or_default().trim().to_ascii_lowercase();
+        let listings = rules.listings_of(&sale.name);
+        let mut items = Vec::new();
+        for listing in listings {
+            let (id, item) = (&listing.line.item.id, ItemStatus::of(&gate.ledger, listing));
+            totals.add(&item);
+            items.extend(id.contains(&wanted).then_some((id, item)));
         }
+        if let Some(limit) = query.limit.filter(|limit| *limit < items.len()) {
+            let trouble = |item: &ItemStatus| (item.over, item.in_doubt, item.held + item.waiting, item.sold);
+            items.select_nth_unstable_by_key(limit, |(id, item)| (std::cmp::Reverse(trouble(item)), id.len(), *id));
+            items.truncate(limit);
+        }
+        let switches = gate.controls.load().of_sale(&sale.name).cloned().unwrap_or_default();
+        Self {
+            state: gate.sale_state(rules, sale, now).name().into(),
+            opens: sale.schedule.opens.map(clock::show),
+            closes: sale.schedule.closes.map(clock::show),
+            next_wave: sale.next_wave(now).map(clock::show),
+            paused: switches.paused,
+            shed: switches.shed,
+            item_count: listings.len(),
+            totals,
+            items: items.into_iter().map(|(id, item)| (id.clone(), item)).collect(),
+        }
+    }
+}
+
+impl ItemStatus {
+    fn of(ledger: &Ledger, listing: &Listing) -> Self {
+        let counts = ledger.read(|book| book.counts(&listing.line.item));
+        Self {
+            total: counts.total,
+            available: counts.available(),
+            held: counts.held(),
+            sold: counts.sold,
+            in_doubt: counts.in_doubt,
+            over: counts.over(),
+            waiting: listing.line.waiting() as i64,
+        }
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.total += other.total;
+        self.available += other.available;
+        self.held += other.held;
+        self.sold += other.sold;
+        self.in_doubt += other.in_doubt;
+        self.over += other.over;
+        self.waiting += other.waiting;
     }
 }
 

@@ -26,7 +26,13 @@ pub fn run(sources: &Sources) -> anyhow::Result<()> {
             (Phase::Closed, _, Some(closes)) => format!("closed since {}", clock::show(closes)),
             _ => "open".into(),
         };
-        let units: u64 = sale.stock.iter().map(|(_, total)| u64::from(*total)).sum();
+        let units: u64 = sale
+            .stock
+            .iter()
+            .map(|(_, units)| *units)
+            .chain(sale.due_in_waves(i64::MAX).into_values())
+            .map(u64::from)
+            .sum();
         writeln!(out, "sale {}: {units} unit(s) of {} item(s), {when}", sale.name, sale.stock.len())?;
     }
     Ok(writeln!(out, "The config is OK.")?)

@@ -7,6 +7,8 @@ use bytes::Bytes;
 use http::{Method, Request, header};
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioIo;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
 
 use crate::admin::token::Token;
 use crate::config::{Address, Sources};
@@ -27,12 +29,24 @@ impl Client {
         Ok(Self { token: Token::read(&control.state_dir)?, address: control.admin, runtime })
     }
 
-    pub fn get(&self, path: &str) -> anyhow::Result<Bytes> {
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.runtime.block_on(future)
+    }
+
+    pub fn is_reachable(&self) -> bool {
+        self.block_on(socket::connect(&self.address)).is_ok()
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
+        Ok(serde_json::from_slice(&self.get_bytes(path)?)?)
+    }
+
+    pub fn get_bytes(&self, path: &str) -> anyhow::Result<Bytes> {
         self.call(Method::GET, path, Vec::new())
     }
 
-    pub fn post(&self, path: &str, body: &impl serde::Serialize) -> anyhow::Result<Bytes> {
-        self.call(Method::POST, path, serde_json::to_vec(body)?)
+    pub fn post<T: DeserializeOwned>(&self, path: &str, body: &(impl serde::Serialize + ?Sized)) -> anyhow::Result<T> {
+        Ok(serde_json::from_slice(&self.call(Method::POST, path, serde_json::to_vec(body)?)?)?)
     }
 
     fn call(&self, method: Method, path: &str, body: Vec<u8>) -> anyhow::Result<Bytes> {
@@ -59,7 +73,19 @@ impl Client {
             http::StatusCode::UNAUTHORIZED => {
                 bail!("the gate at {address} refused the token; it has another state_dir")
             }
-            _ => bail!("{}", String::from_utf8_lossy(&body).trim()),
+            status => {
+                let failure: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+                bail!(
+                    "{}",
+                    failure["error"].as_str().map_or_else(|| format!("{address} answered {status}"), Into::into)
+                )
+            }
         }
     }
+}
+
+/// For a path's segment or a query's value.
+pub fn escape(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    utf8_percent_encode(text, RESERVED).to_string()
 }

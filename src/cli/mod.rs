@@ -2,18 +2,25 @@
 
 mod check;
 mod client;
+mod curl;
+mod explain;
 mod rehearse;
 mod settings;
+pub mod sheet;
 mod status;
+mod steer;
+mod stock;
 mod table;
+mod winners;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use self::client::Client;
 use self::settings::{AllSettings, Target};
-use crate::config::Report;
+use crate::config::{Report, Sources};
 use crate::{server, telemetry};
 
 /// A flash-sale admission proxy for unmodified PHP shops
@@ -22,58 +29,56 @@ use crate::{server, telemetry};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    target: Target,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the gate, until TERM or INT
+    /// Run the gate, until TERM or INT. HUP reloads the config
     Run(AllSettings),
     /// Report every mistake in the settings, changing nothing
     Check(AllSettings),
-    /// Show the running gate's stock
-    Status {
-        /// Print JSON instead of a table
-        #[arg(long)]
-        json: bool,
-        #[command(flatten)]
-        target: Target,
-    },
-    /// Stop waiting for a gate that is gone for good
-    Vouch {
-        /// As `stockgate status` names them
-        #[arg(required = true)]
-        gates: Vec<String>,
-        #[command(flatten)]
-        target: Target,
-    },
+    /// Show the route, items, buyer and verdict of a request, changing nothing
+    Explain(Box<curl::Curl>),
     /// Send a crowd of buyers to a URL, placing real orders
     Rehearse(rehearse::Args),
+    /// Show the running gate's stock and alarms
+    Status(status::StatusArgs),
+    /// Load or change a sale's totals
+    Stock(stock::StockArgs),
+    /// List who won, in order
+    Winners(winners::WinnersArgs),
+    #[command(flatten)]
+    Steer(steer::Steer),
 }
 
 pub fn main() -> ExitCode {
-    let Err(error) = execute(Cli::parse().command) else { return ExitCode::SUCCESS };
+    let Cli { command, target } = Cli::parse();
+    let Err(error) = execute(command, target.sources) else { return ExitCode::SUCCESS };
     // `stockgate status | head` is no failure.
     if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    let prefix = if error.is::<Report>() { "" } else { "error: " };
+    let prefix = if error.is::<Report>() || error.to_string().starts_with("error: ") { "" } else { "error: " };
     let _ = writeln!(std::io::stderr(), "{prefix}{error:#}");
     ExitCode::FAILURE
 }
 
-fn execute(command: Command) -> anyhow::Result<()> {
+fn execute(command: Command, target: Sources) -> anyhow::Result<()> {
     match command {
         Command::Run(settings) => {
-            let (config, _warnings) = settings.sources.load()?;
-            telemetry::start_logging();
-            server::run(config)
+            let sources = settings.over(target);
+            let (config, _warnings) = sources.load()?;
+            telemetry::start_logging(config.log);
+            server::run(config, sources)
         }
-        Command::Vouch { gates, target } => {
-            let client = client::Client::new(&target.sources)?;
-            gates.iter().try_for_each(|gate| client.post(&format!("/api/gates/{gate}/vouch"), &()).map(drop))
-        }
-        Command::Check(settings) => check::run(&settings.sources),
-        Command::Status { json, target } => status::run(&client::Client::new(&target.sources)?, json),
+        Command::Check(settings) => check::run(&settings.over(target)),
+        Command::Explain(curl) => explain::run(*curl, &target),
         Command::Rehearse(args) => rehearse::run(args),
+        Command::Status(args) => status::run(&args, &Client::new(&target)?),
+        Command::Stock(args) => stock::run(args, &target),
+        Command::Winners(args) => winners::run(&args, &Client::new(&target)?),
+        Command::Steer(command) => steer::run(command, &Client::new(&target)?),
     }
 }

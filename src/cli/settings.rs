@@ -8,39 +8,46 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_pars
 
 use crate::config::{Override, SETTINGS, Setting, Sources};
 
-/// Every key.
-pub type AllSettings = Settings<true>;
-/// The keys that find a running gate.
-pub type Target = Settings<false>;
+/// The file, and the keys that find a running gate. Every command takes these.
+pub type Target = Settings<true>;
+/// The other keys.
+pub type AllSettings = Settings<false>;
 
-pub struct Settings<const ALL: bool> {
+pub struct Settings<const IS_TARGET: bool> {
     pub sources: Sources,
 }
 
-impl<const ALL: bool> Settings<ALL> {
-    fn offered() -> impl Iterator<Item = &'static Setting> {
-        SETTINGS.iter().filter(|setting| ALL || matches!(setting.key, "admin" | "state_dir"))
+impl AllSettings {
+    pub fn over(self, mut target: Sources) -> Sources {
+        target.overrides.extend(self.sources.overrides);
+        target
     }
 }
 
-impl<const ALL: bool> Args for Settings<ALL> {
+impl<const IS_TARGET: bool> Settings<IS_TARGET> {
+    fn offered() -> impl Iterator<Item = &'static Setting> {
+        SETTINGS.iter().filter(|setting| IS_TARGET == matches!(setting.key, "admin" | "state_dir"))
+    }
+}
+
+impl<const IS_TARGET: bool> Args for Settings<IS_TARGET> {
     fn augment_args(command: Command) -> Command {
-        let file = Arg::new("config").short('c').long("config").value_name("FILE").env("STOCKGATE_CONFIG");
         let flag = |setting: &Setting| {
-            Arg::new(setting.flag)
-                .long(setting.flag)
-                .value_name(setting.value_name)
-                .help(setting.help)
-                .env(setting.variable())
-                .hide_env(true)
-                .action(ArgAction::Append)
-                .help_heading("Settings (each has a variable: --state-dir is STOCKGATE_STATE_DIR)")
+            let flag = Arg::new(setting.flag).long(setting.flag).value_name(setting.value_name).help(setting.help);
+            let is_switch = setting.value_name == "true|false";
+            let flag = if is_switch { flag.num_args(0..=1).default_missing_value("true") } else { flag };
+            flag.env(setting.variable()).hide_env(true).action(ArgAction::Append)
         };
-        let any_key = Arg::new("set").long("set").value_name("KEY=VALUE").action(ArgAction::Append);
-        command
-            .arg(file.value_parser(value_parser!(PathBuf)).hide_env_values(true).help("The config file"))
-            .args(Self::offered().map(flag))
-            .args(ALL.then(|| any_key.help("Set any key, such as limits.line_wait=10s")))
+        let own = if IS_TARGET {
+            let file = Arg::new("config").short('c').long("config").value_name("FILE").env("STOCKGATE_CONFIG");
+            file.value_parser(value_parser!(PathBuf)).hide_env(true).help("The config file")
+        } else {
+            let any_key = Arg::new("set").long("set").value_name("KEY=VALUE").action(ArgAction::Append);
+            any_key.help("Set any key, such as limits.line_wait=10s")
+        };
+        let heading = "Settings (each has a variable: --state-dir is STOCKGATE_STATE_DIR)";
+        let all = std::iter::once(own).chain(Self::offered().map(flag));
+        command.args(all.map(|arg| arg.global(IS_TARGET).help_heading(heading)))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -48,7 +55,7 @@ impl<const ALL: bool> Args for Settings<ALL> {
     }
 }
 
-impl<const ALL: bool> FromArgMatches for Settings<ALL> {
+impl<const IS_TARGET: bool> FromArgMatches for Settings<IS_TARGET> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut overrides = Vec::new();
         for setting in Self::offered() {
@@ -62,13 +69,16 @@ impl<const ALL: bool> FromArgMatches for Settings<ALL> {
             let name = if is_variable { setting.variable() } else { format!("--{}", setting.flag) };
             overrides.extend((!values.is_empty()).then(|| Override { key: setting.key.into(), values, name }));
         }
-        for pair in matches.try_get_many::<String>("set").ok().flatten().into_iter().flatten() {
+        if IS_TARGET {
+            return Ok(Self { sources: Sources { file: matches.get_one("config").cloned(), overrides } });
+        }
+        for pair in matches.get_many::<String>("set").into_iter().flatten() {
             let usage =
                 || clap::Error::raw(ErrorKind::InvalidValue, "--set takes KEY=VALUE, such as limits.line_wait=10s");
             let (key, value) = pair.split_once('=').ok_or_else(usage)?;
             overrides.push(Override { key: key.into(), values: vec![value.into()], name: format!("--set {key}") });
         }
-        Ok(Self { sources: Sources { file: matches.get_one("config").cloned(), overrides } })
+        Ok(Self { sources: Sources { file: None, overrides } })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

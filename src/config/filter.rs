@@ -1,7 +1,8 @@
 //! `[filter]`: addresses and user agents.
 
-use std::net::IpAddr;
+use std::time::Duration;
 
+use super::Rate;
 use super::section::Section;
 use super::value;
 use crate::filter::{Agents, DEFAULT_AGENTS, IpSet, parse_ip_list};
@@ -11,13 +12,13 @@ pub struct Filter {
     pub deny_ips: IpSet,
     pub allow_ips: IpSet,
     pub deny_agents: Agents,
+    pub ban_agents: bool,
+    /// An address that is rate limited more often than this is banned.
+    pub ban_after: Option<Rate>,
+    pub ban_for: Duration,
 }
 
 impl Filter {
-    pub fn denies(&self, address: IpAddr) -> bool {
-        self.deny_ips.contains(address) && !self.allow_ips.contains(address)
-    }
-
     pub(super) fn read(section: &Section) -> Option<Self> {
         let deny_ips = read_addresses(section, "deny_ips", "deny_ips_file");
         let allow_ips = read_addresses(section, "allow_ips", "allow_ips_file");
@@ -32,7 +33,18 @@ impl Filter {
         let deny_agents = patterns.map_or_else(|| Agents::new(DEFAULT_AGENTS), |patterns| Agents::new(&patterns));
         let deny_agents =
             deny_agents.map_err(|why| section.error("deny_agents", "the patterns do not compile together", &why));
-        Some(Self { deny_ips, allow_ips, deny_agents: deny_agents.ok()? })
+        let ban_agents = section.or_default("ban_agents", "false", value::flag);
+        let ban_after = section.or_default("ban_after", "off", value::or_off(Rate::read));
+        let ban_for = section.or_default("ban_for", "10m", value::duration);
+        let deny_agents = deny_agents.ok()?;
+        Some(Self {
+            deny_ips,
+            allow_ips,
+            deny_agents,
+            ban_agents: ban_agents?,
+            ban_after: ban_after?,
+            ban_for: ban_for?,
+        })
     }
 }
 
@@ -40,7 +52,7 @@ fn read_addresses(section: &Section, inline: &'static str, files: &'static str) 
     let mut set: IpSet = section.list(inline, value::ip_range).into_iter().flatten().collect();
     let lists = section.list(files, |node| {
         let (path, bytes) = section.file(node)?;
-        parse_ip_list(&String::from_utf8_lossy(&bytes))
+        parse_ip_list(&super::decode(&bytes))
             .map_err(|(line, why)| format!("{}, line {line}: {}", path.display(), why.escape_debug()))
     });
     set.add(lists.into_iter().flatten().flatten());

@@ -3,6 +3,7 @@
 mod address;
 mod filter;
 mod limits;
+mod log;
 mod node;
 mod overrides;
 mod problem;
@@ -21,12 +22,13 @@ pub use self::redis::Redis;
 pub use address::Address;
 pub use filter::Filter;
 pub use limits::{Limits, Rate};
+pub use log::Log;
 pub use overrides::{Override, SETTINGS, Setting};
 pub use problem::Report;
 pub use refusal::{Code, Replacement, Replacements};
 pub use route::{Action, Route};
 pub use sale::Sale;
-pub use upstream::{Protocol, Server, Upstream};
+pub use upstream::{Pool, Protocol, Server, Upstream};
 pub use value::{parse_duration, parse_units};
 
 use self::problem::Problems;
@@ -42,6 +44,8 @@ pub struct Config {
     pub redis: Option<Redis>,
     pub leave_redis: bool,
     pub trusted_proxies: IpSet,
+    pub shadow: bool,
+    pub log: Log,
     pub threads: Option<usize>,
     pub retired_sales: Vec<String>,
     pub upstream: Upstream,
@@ -84,7 +88,8 @@ impl Sources {
 
     fn read<T>(&self, read: impl FnOnce(&Section) -> Option<T>) -> Result<(T, Report), Report> {
         let text = match &self.file {
-            Some(file) => std::fs::read_to_string(file)
+            Some(file) => std::fs::read(file)
+                .map(|bytes| decode(&bytes))
                 .map_err(|error| Report::failure(format!("cannot read {}: {error}", file.display())))?,
             None => String::new(),
         };
@@ -129,6 +134,8 @@ impl Config {
         let redis = Redis::read(root);
         let leave_redis = root.or_default("leave_redis", "false", value::flag);
         let trusted_proxies = root.list("trusted_proxies", value::ip_range);
+        let shadow = root.or_default("shadow", "false", value::flag);
+        let log = root.section("log", Log::read);
         let threads = root.optional("threads", value::within(1..=1024));
         let retired_sales = root.list("retired_sales", value::text).unwrap_or_default();
         let upstream = root.section("upstream", Upstream::read);
@@ -137,12 +144,19 @@ impl Config {
         let sales = sale::read_all(root);
         let buyer = root.section("buyer", |buyer| read_buyer(buyer, root.has("sale")));
         let front_controller = upstream.as_ref().and_then(|upstream| upstream.front_controller.as_deref());
-        let routes = root.sections("route", |route| Route::read(route, front_controller));
+        let mut numbers = 1..;
+        let routes = root.sections("route", |route| Route::read(route, numbers.next()?, front_controller));
         let refusals = root.section("refusal", Replacements::read);
 
         let is_guarded = routes.iter().any(|route| route.as_ref().is_none_or(Route::is_guard));
         if root.has("sale") && !is_guarded {
             root.error("sale", "no route guards this sale", "add a [[route]] with action = \"buy\", or pass --path");
+        }
+        let pools = routes.iter().flatten().filter_map(|route| route.pool.as_ref());
+        if pools.flat_map(|pool| &pool.servers).any(|server| server.protocol == Protocol::FastCgi)
+            && upstream.as_ref().is_some_and(|upstream| upstream.root.as_os_str().is_empty())
+        {
+            root.error("upstream", "a route's FastCGI servers need `root`", "add root = \"/var/www/shop\" here");
         }
         if listen.is_some() && listen.as_ref() == control.as_ref().map(|control| &control.admin) {
             root.error("listen", "`listen` and `admin` are the same address", "give `admin` another port");
@@ -155,6 +169,8 @@ impl Config {
             redis,
             leave_redis: leave_redis?,
             trusted_proxies: trusted_proxies.unwrap_or_else(loopback).into_iter().collect(),
+            shadow: shadow?,
+            log: log?,
             threads,
             retired_sales,
             upstream: upstream?,
@@ -166,6 +182,11 @@ impl Config {
             refusals: refusals?,
         })
     }
+}
+
+/// UTF-8, or whatever a byte order mark names.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 fn read_buyer(buyer: &Section, is_needed: bool) -> Option<Expr> {

@@ -28,6 +28,8 @@ settings! {
     "redis-prefix" "redis_prefix" "NAME" "Tells this shop's ledger from others in one Redis [default: shop]",
     "redis-password" "redis_password" "PASSWORD" "Better given as a variable, which other users cannot see",
     "trusted-proxies" "trusted_proxies" "NETWORK,..." "Peers whose X-Forwarded-For counts [default: loopback]",
+    "shadow" "shadow" "true|false" "Decide, count and log, but forward everything",
+    "log-format" "log.format" "text|json" "[default: text]",
     "threads" "threads" "N" "Threads that answer requests [default: one per core]",
     "upstream" "upstream.servers" "URL,..." "The shop: fastcgi://127.0.0.1:9000 or http://127.0.0.1:81",
     "root" "upstream.root" "FOLDER" "The shop's document root, for FastCGI",

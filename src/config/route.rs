@@ -6,13 +6,16 @@ use regex::bytes::Regex;
 use super::node::Node;
 use super::section::Section;
 use super::value::{self, Parsed};
-use super::{Rate, Replacements};
+use super::{Pool, Rate, Replacements};
 use crate::php::path::Pattern;
 use crate::php::{Expr, Selector};
-use crate::sale::{Condition, Judge, OrderReader, Place, ReplyMatcher, RouteMatcher, Test};
+use crate::sale::{Condition, Extract, Judge, OrderReader, Place, ReplyMatcher, RouteMatcher, Test};
 
 #[derive(Debug)]
 pub struct Route {
+    /// Tells the operator which route is meant.
+    pub label: String,
+    pub pool: Option<Pool>,
     pub matcher: RouteMatcher,
     pub action: Action,
     pub limit: Option<Rate>,
@@ -33,7 +36,7 @@ impl Route {
         matches!(self.action, Action::Buy { .. })
     }
 
-    pub(super) fn read(section: &Section, front_controller: Option<&str>) -> Option<Self> {
+    pub(super) fn read(section: &Section, number: usize, front_controller: Option<&str>) -> Option<Self> {
         let read_action = section.required("action", "action = \"buy\"", value::one_of(ACTIONS));
         if read_action.is_none() && section.has("action") {
             section.ignore_other_keys();
@@ -42,7 +45,10 @@ impl Route {
         let action = read_action.unwrap_or(read_buy)(section).filter(|_| read_action.is_some());
         let limit = section.or_default("limit", "off", value::or_off(Rate::read));
         let refusals = section.section("refusal", Replacements::read);
-        Some(Self { matcher, action: action?, limit: limit?, refusals: refusals? })
+        let pool = Pool::read(section);
+        let words = |key| section.list(key, |node| Ok(value::text(node).unwrap_or_default())).unwrap_or_default();
+        let label = format!("#{number}: {}", [words("action"), words("path")].concat().join(" "));
+        Some(Self { label, pool, matcher, action: action?, limit: limit?, refusals: refusals? })
     }
 }
 
@@ -76,7 +82,8 @@ fn read_buy(section: &Section) -> Option<Action> {
         section.error("quantity", "`quantity` has more `*` than `item`", "each `*` pairs a quantity with an item");
     }
     section.require("sold", "sold = { json = \"code\", equals = 200 }, the reply to a written order, or pass --sold");
-    let judge = Judge { sold: read_matchers(section, "sold"), refused: read_matchers(section, "refused") };
+    let order_id = section.sections("order_id", read_extract).into_iter().flatten().collect();
+    let judge = Judge { sold: read_matchers(section, "sold"), refused: read_matchers(section, "refused"), order_id };
     if !section.has("refused") {
         let help = "add refused = { ... } for the replies that prove no order was written";
         section.warn("sold", "without `refused`, every unit that the shop turns down stays in doubt", help);
@@ -97,15 +104,7 @@ fn read_reply_matcher(section: &Section) -> Option<ReplyMatcher> {
         500.. => Err("a 5xx reply proves nothing, since shops write the order and then fail".into()),
         status => Ok(status),
     });
-    let header = |node: &Node| HeaderName::try_from(value::text(node)?).map_err(|error| error.to_string());
-    let mut places = [
-        section.optional("json", |node| Selector::dotted(&value::text(node)?)).map(Place::Json),
-        section.optional("header", header).map(Place::Header),
-        section.optional("cookie", value::text).map(Place::Cookie),
-    ]
-    .into_iter()
-    .flatten();
-    let place = places.next().unwrap_or(Place::Body);
+    let place = read_place(section);
     let regex = |pattern: String| Regex::new(&pattern).map(Test::Matches).map_err(|error| error.to_string());
     let mut tests = [
         section.list("equals", |node| value::text(node).map(Test::Equals)),
@@ -115,8 +114,8 @@ fn read_reply_matcher(section: &Section) -> Option<ReplyMatcher> {
     .into_iter()
     .flatten();
     let first_tests = tests.next().unwrap_or_default();
-    if places.next().is_some() || tests.next().is_some() {
-        let help = "use one of json, header and cookie, and one of equals, contains and matches";
+    if tests.next().is_some() {
+        let help = "use one of equals, contains and matches";
         section.error("status", "this matcher says two things at once", help);
     }
     if !["status", "json", "header", "cookie", "equals", "contains", "matches"].iter().any(|key| section.has(key)) {
@@ -127,4 +126,27 @@ fn read_reply_matcher(section: &Section) -> Option<ReplyMatcher> {
         );
     }
     Some(ReplyMatcher { statuses: statuses.unwrap_or_default(), place, tests: first_tests })
+}
+
+fn read_place(section: &Section) -> Place {
+    let header = |node: &Node| HeaderName::try_from(value::text(node)?).map_err(|error| error.to_string());
+    let places = [
+        section.optional("json", |node| Selector::dotted(&value::text(node)?)).map(Place::Json),
+        section.optional("header", header).map(Place::Header),
+        section.optional("cookie", value::text).map(Place::Cookie),
+    ];
+    if places.iter().flatten().count() > 1 {
+        section.error("json", "this names two places at once", "use one of json, header and cookie");
+    }
+    places.into_iter().flatten().next().unwrap_or(Place::Body)
+}
+
+fn read_extract(section: &Section) -> Option<Extract> {
+    let place = read_place(section);
+    if matches!(place, Place::Body) {
+        section.require("matches", "json = \"order_id\", or a regular expression with one group");
+    }
+    let pattern =
+        section.optional("matches", |node| Regex::new(&value::text(node)?).map_err(|error| error.to_string()));
+    Some(Extract { place, pattern })
 }

@@ -34,7 +34,29 @@ pub enum Protocol {
     Http,
 }
 
+/// A route's own servers.
+#[derive(Debug, Clone)]
+pub struct Pool {
+    pub servers: Vec<Server>,
+    max_in_flight: Option<usize>,
+}
+
+impl Pool {
+    pub(super) fn read(route: &Section) -> Option<Self> {
+        let max_in_flight = route.optional("max_in_flight", value::within(1..=100_000));
+        if max_in_flight.is_some() {
+            route.require("servers", "servers = [...], the route's own, to which `max_in_flight` applies");
+        }
+        Some(Self { servers: read_servers(route)?, max_in_flight })
+    }
+}
+
 impl Upstream {
+    pub fn with(&self, pool: &Pool) -> Self {
+        let max_in_flight = pool.max_in_flight.unwrap_or(self.max_in_flight);
+        Self { servers: pool.servers.clone(), max_in_flight, ..self.clone() }
+    }
+
     pub(super) fn read(section: &Section) -> Option<Self> {
         section.require("servers", "[upstream] servers = [\"fastcgi://127.0.0.1:9000\"], or pass --upstream");
         let servers = read_servers(section).unwrap_or_default();
@@ -70,7 +92,7 @@ impl Upstream {
     }
 }
 
-pub(super) fn read_servers(section: &Section) -> Option<Vec<Server>> {
+fn read_servers(section: &Section) -> Option<Vec<Server>> {
     section.optional("servers", |node| match node.elements() {
         [] => Err("name at least one server".into()),
         _ => Ok(()),

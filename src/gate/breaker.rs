@@ -22,6 +22,11 @@ impl Breaker {
         }
     }
 
+    pub fn reset(&self) {
+        self.doubts_in_a_row.store(0, Ordering::Relaxed);
+        self.paused_until.store(0, Ordering::Relaxed);
+    }
+
     /// The count survives the pause, so that one more doubt starts the next.
     pub fn observe(&self, verdict: Verdict, limits: &Limits, now: Millis) {
         if verdict != Verdict::Unknown {

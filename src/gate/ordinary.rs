@@ -13,31 +13,33 @@ use crate::clock;
 use crate::config::Code;
 use crate::php::{Unreadable, View, path};
 use crate::telemetry::{RequestOutcome, Sampler};
-use crate::upstream::{Class, Failure, Inflow};
+use crate::upstream::{Class, Failure, Inflow, Upstream};
 
 /// A streamed upload adds a second to the timeout for each of these.
 const UPLOAD_BYTES_A_SECOND: u64 = 64 * 1024;
 
 impl Gate {
     pub(super) async fn pass(&self, rules: &Arc<Rules>, class: Class, mut visit: Visit) -> Served {
-        let (limits, settings) = (&rules.config.limits, &rules.upstream.settings);
+        let upstream = rules.upstream(visit.route.filter(|_| class == Class::Callback)).clone();
+        let (limits, settings) = (&rules.config.limits, &rules.config.upstream);
         if !visit.body.can_stream() {
             visit.body.gather(&self.spool, limits.max_upload, limits.client_timeout).await?;
         }
         let upload_time = Duration::from_secs((visit.body.length().unwrap_or(0) / UPLOAD_BYTES_A_SECOND).min(86_400));
-        let (patience, key) = (settings.timeout + upload_time, ring_key(rules, &visit));
-        let request = rules.upstream.prepare(visit.head, visit.body.with_patience(limits.client_timeout))?;
-        let connection = rules.upstream.connect(class, key.as_deref(), Instant::now() + settings.queue_wait).await?;
+        let (patience, key) = (settings.timeout + upload_time, ring_key(rules, &upstream, &visit));
+        let request = upstream.prepare(visit.head, visit.body.with_patience(limits.client_timeout))?;
+        let connection = upstream.connect(class, key.as_deref(), Instant::now() + settings.queue_wait).await?;
 
         // Hanging up stops no script, so the slot must outlive the visitor.
         let (sender, reply) = oneshot::channel();
-        let (rules, longest) = (rules.clone(), patience + settings.linger);
+        let (started, longest) = (Instant::now(), patience + settings.linger);
         tokio::spawn(async move {
-            if let Ok(reply) = timeout(longest, rules.upstream.send(connection, request)).await {
+            if let Ok(reply) = timeout(longest, upstream.send(connection, request)).await {
                 let _ = sender.send(reply);
             }
         });
         let reply = timeout(patience, reply).await.ok().and_then(Result::ok);
+        self.telemetry.time_shop(class as usize, started.elapsed());
         let reply = reply.unwrap_or_else(|| Err(Failure::AfterSending(std::io::ErrorKind::TimedOut.into())));
         let outcome = if class == Class::Callback { RequestOutcome::Callback } else { RequestOutcome::Ordinary };
         Ok((outcome, reply.map_err(failure_code)?))
@@ -66,8 +68,8 @@ impl Gate {
 }
 
 /// The buyer's id as sent, which picks the server for all of a visitor's requests.
-pub(super) fn ring_key(rules: &Rules, visit: &Visit) -> Option<Vec<u8>> {
-    if rules.upstream.backends.len() < 2 {
+pub(super) fn ring_key(rules: &Rules, upstream: &Upstream, visit: &Visit) -> Option<Vec<u8>> {
+    if !upstream.has_choice() {
         return None;
     }
     let path = path::normalise(visit.head.target.path()).ok()?;

@@ -1,16 +1,12 @@
 //! A purchase that got a place in the line: wait, reserve, forward, settle. It runs in a task of its own, which a
 //! client's disconnect cannot cancel.
 
-use std::io::Read;
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use compact_str::CompactString;
-use http::{HeaderValue, Response, header};
-use http_body_util::{BodyExt, Either};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::line::{Call, Place};
@@ -21,9 +17,9 @@ use super::{Gate, Listing, Refusal, Rules, Served, Visit};
 use crate::clock;
 use crate::config::{Action, Code};
 use crate::sale::rules::Claim;
-use crate::sale::{Bound, Judge, Reply, Reservation, State, Verdict, millis};
+use crate::sale::{Bound, Reservation, State, Verdict, millis};
 use crate::store::{Denied, Receipt, Ticket};
-use crate::upstream::{Class, Connection, Failure, Outgoing};
+use crate::upstream::{Class, Connection, Failure, Outgoing, Upstream, Whole};
 
 /// How long an answer waits for its settlement to be stored. The settlement goes on regardless.
 const SETTLE_WAIT: Duration = Duration::from_millis(250);
@@ -31,7 +27,6 @@ const SETTLE_WAIT: Duration = Duration::from_millis(250);
 const DEADLINE_MARGIN: Duration = Duration::from_secs(5);
 const STOP_CHECK: Duration = Duration::from_millis(150);
 const PAUSE_AFTER_LOST_RACE: Duration = Duration::from_millis(5);
-const MAX_INFLATED_REPLY: u64 = 16 << 20;
 
 pub struct Purchase {
     route: usize,
@@ -66,27 +61,23 @@ impl Gate {
         self: &Arc<Self>,
         rules: &Arc<Rules>,
         purchase: Purchase,
-        mut visit: Visit,
+        visit: Visit,
     ) -> Result<(Attempt, Outgoing), Code> {
         let join = |(listing, units): &(Listing, u32)| {
             self.lines.join(listing.clone(), &purchase.buyer, *units, rules.config.limits.max_line)
         };
         let places = purchase.lines.iter().map(join).collect::<Result<_, _>>()?;
-        let ring_key = ring_key(rules, &visit);
-        // The gate has to read the reply, and the only compression that it undoes is gzip.
-        if let Some(accepted) = visit.head.headers.remove(header::ACCEPT_ENCODING)
-            && accepted.as_bytes().split(|&byte| byte == b',').any(|coding| coding.trim_ascii() == b"gzip")
-        {
-            visit.head.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
-        }
-        let request = rules.upstream.prepare(visit.head, visit.body)?;
-        Ok((Attempt { gate: self.clone(), rules: rules.clone(), purchase, places, ring_key }, request))
+        let upstream = rules.upstream(Some(purchase.route)).clone();
+        let ring_key = ring_key(rules, &upstream, &visit);
+        let request = upstream.prepare(visit.head, visit.body)?;
+        Ok((Attempt { gate: self.clone(), rules: rules.clone(), upstream, purchase, places, ring_key }, request))
     }
 }
 
 struct Attempt {
     gate: Arc<Gate>,
     rules: Arc<Rules>,
+    upstream: Arc<Upstream>,
     purchase: Purchase,
     places: Vec<Place>,
     ring_key: Option<Vec<u8>>,
@@ -122,7 +113,7 @@ impl Attempt {
                 () = self.gate.draining.cancelled() => return Err(Code::Overloaded.into()),
                 refusal = self.selling_stopped() => return Err(refusal),
             };
-            self.gate.check_selling(clock::now())?;
+            self.check_selling()?;
             match Box::pin(self.gate.ledger.reserve(self.claims(), self.purchase.per_address)).await {
                 Ok(ticket) => return Ok((connection, ticket)),
                 Err(Denied::Bound(Bound::Buyer(_))) => return Err(Code::BuyerLimit.into()),
@@ -140,7 +131,7 @@ impl Attempt {
     async fn selling_stopped(&self) -> Refusal {
         loop {
             tokio::time::sleep(STOP_CHECK).await;
-            if let Err(refusal) = self.gate.check_selling(clock::now()) {
+            if let Err(refusal) = self.check_selling() {
                 return refusal;
             }
         }
@@ -151,11 +142,11 @@ impl Attempt {
         for place in &self.places {
             calls.push(timeout_at(deadline, place.call()).await.map_err(|_| Code::AllHeld)??);
         }
-        Ok((calls, self.rules.upstream.connect(Class::Winner, self.ring_key.as_deref(), deadline).await?))
+        Ok((calls, self.upstream.connect(Class::Winner, self.ring_key.as_deref(), deadline).await?))
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let (ledger, upstream, now) = (&self.gate.ledger, &self.rules.upstream.settings, clock::now());
+        let (ledger, upstream, now) = (&self.gate.ledger, &self.upstream.settings, clock::now());
         let claim = |Place { listing, units, .. }: &Place| Claim {
             id: ledger.new_reservation_id(now),
             reservation: Reservation {
@@ -165,6 +156,7 @@ impl Attempt {
                 state: State::Forwarded,
                 address: self.purchase.network,
                 at: now,
+                order: None,
                 owner: ledger.gate().into(),
                 deadline: now + millis(upstream.timeout + upstream.linger + DEADLINE_MARGIN),
             },
@@ -175,23 +167,23 @@ impl Attempt {
 
     async fn forward(mut self, ticket: Ticket, connection: Connection, request: Outgoing, leader: Leader) {
         let (receipt, places) = (ticket.spend(), std::mem::take(&mut self.places));
-        let upstream = &self.rules.upstream.settings;
+        let upstream = &self.upstream.settings;
         let mut exchange = pin!(self.exchange(connection, request));
         let in_time = timeout(upstream.timeout, &mut exchange).await;
         let is_late = in_time.is_err();
-        let (verdict, answer) = match in_time.unwrap_or_else(|late| Err(Failure::AfterSending(late.into()))) {
-            Ok(reply) => (self.judge(&reply), Ok(Arc::new(reply))),
+        let ((verdict, order), answer) = match in_time.unwrap_or_else(|late| Err(Failure::AfterSending(late.into()))) {
+            Ok(whole) => (self.judge(&whole), Ok(Arc::new(whole.response))),
             Err(Failure::NotSent(error)) => {
                 tracing::warn!(%error, "a purchase could not be sent");
-                (Verdict::Refused, Err(Code::ShopUnreachable.into()))
+                ((Verdict::Refused, None), Err(Code::ShopUnreachable.into()))
             }
             Err(Failure::AfterSending(error)) => {
                 tracing::warn!(%error, "a purchase got no whole reply");
-                (Verdict::Unknown, Err(Code::OutcomeUnknown.into()))
+                ((Verdict::Unknown, None), Err(Code::OutcomeUnknown.into()))
             }
         };
         self.gate.breaker.observe(verdict, &self.rules.config.limits, clock::now());
-        self.settle(&receipt, verdict).await;
+        self.settle(&receipt, (verdict, order)).await;
         drop(places);
         leader.finish(answer, (verdict != Verdict::Refused).then_some(self.rules.config.limits.repeat_window));
 
@@ -201,48 +193,35 @@ impl Attempt {
         }
     }
 
-    async fn exchange(&self, connection: Connection, request: Outgoing) -> Result<Response<Bytes>, Failure> {
-        let (mut parts, body) = self.rules.upstream.send(connection, request).await?.into_parts();
-        let upstream = &self.rules.upstream.settings;
-        let (limit, patience) = (self.rules.config.limits.max_upload, upstream.timeout + upstream.linger);
-        let body = match body {
-            Either::Left(whole) => whole.collect().await.map(|whole| whole.to_bytes()).unwrap_or_default(),
-            Either::Right(mut frames) => {
-                self.gate.spool.gather(&mut frames, limit, patience).await.map_err(|code| {
-                    Failure::AfterSending(std::io::Error::other(format!("its body broke off ({})", code.name())))
-                })?
-            }
-        };
-        parts.headers.remove(header::CONTENT_LENGTH);
-        Ok(Response::from_parts(parts, body))
+    async fn exchange(&self, connection: Connection, request: Outgoing) -> Result<Whole, Failure> {
+        let started = Instant::now();
+        let whole =
+            self.upstream.fetch(connection, request, &self.gate.spool, self.rules.config.limits.max_upload).await;
+        self.gate.telemetry.time_shop(Class::Winner as usize, started.elapsed());
+        whole
     }
 
-    fn judge(&self, reply: &Response<Bytes>) -> Verdict {
+    /// What the reply proves, and the order's id.
+    fn judge(&self, whole: &Whole) -> (Verdict, Option<CompactString>) {
         let Action::Buy { judge, .. } = &self.rules.config.routes[self.purchase.route].action else {
-            return Verdict::Unknown;
+            return (Verdict::Unknown, None);
         };
-        let verdict = verdict(judge, reply);
+        let reply = whole.reply();
+        let verdict = judge.verdict(&reply);
         if verdict == Verdict::Unknown {
-            tracing::warn!(status = reply.status().as_u16(), "a purchase's reply proves neither a sale nor a refusal");
+            tracing::warn!(status = reply.status.as_u16(), "a purchase's reply proves neither a sale nor a refusal");
         }
-        verdict
+        (verdict, judge.order_id(&reply))
     }
 
-    async fn settle(&self, receipt: &Receipt, verdict: Verdict) {
+    fn check_selling(&self) -> Result<(), Refusal> {
+        let (controls, now) = (self.gate.controls.load(), clock::now());
+        self.places.iter().try_for_each(|place| self.gate.check_selling(&controls, &place.listing.sale.name, now))
+    }
+
+    async fn settle(&self, receipt: &Receipt, (verdict, order): (Verdict, Option<CompactString>)) {
         let (ledger, receipt) = (self.gate.ledger.clone(), receipt.clone());
-        let settlement = self.gate.tasks.spawn(async move { ledger.settle(&receipt, verdict).await });
+        let settlement = self.gate.tasks.spawn(async move { ledger.settle(&receipt, verdict, order.as_deref()).await });
         let _ = timeout(SETTLE_WAIT, settlement).await;
     }
-}
-
-fn verdict(judge: &Judge, reply: &Response<Bytes>) -> Verdict {
-    let mut inflated = Vec::new();
-    let is_gzip = reply.headers().get(header::CONTENT_ENCODING).is_some_and(|coding| coding == "gzip");
-    if is_gzip
-        && flate2::read::GzDecoder::new(&reply.body()[..]).take(MAX_INFLATED_REPLY).read_to_end(&mut inflated).is_err()
-    {
-        return Verdict::Unknown;
-    }
-    let body = if is_gzip { &inflated[..] } else { reply.body() };
-    judge.verdict(&Reply { status: reply.status(), headers: reply.headers(), body })
 }

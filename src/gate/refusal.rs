@@ -23,11 +23,16 @@ pub struct Refusal {
     /// Says more than the code's own message. Never the client's text.
     pub detail: Option<&'static str>,
     retry_after: Option<u32>,
+    /// May count towards an automatic ban.
+    pub(super) is_visitors_fault: bool,
+    /// The request can no longer be forwarded, even in shadow mode.
+    pub(super) is_body_lost: bool,
 }
 
 impl From<Code> for Refusal {
     fn from(code: Code) -> Self {
-        Self { code, detail: None, retry_after: None }
+        let is_visitors_fault = matches!(code, Code::BlockedAgent | Code::RateLimited);
+        Self { code, detail: None, retry_after: None, is_visitors_fault, is_body_lost: false }
     }
 }
 
@@ -40,7 +45,15 @@ impl From<Unreadable> for Refusal {
 impl Refusal {
     pub(super) fn too_many_unresolved() -> Self {
         let detail = Some("Too many purchases from your network are still open.");
-        Self { code: Code::RateLimited, detail, retry_after: Some(30) }
+        Self { detail, retry_after: Some(30), ..Code::RateLimited.into() }.through_no_fault()
+    }
+
+    pub(super) fn through_no_fault(self) -> Self {
+        Self { is_visitors_fault: false, ..self }
+    }
+
+    pub(super) fn with_body_lost(code: Code) -> Self {
+        Self { is_body_lost: true, ..code.into() }
     }
 
     pub fn retry_after(self, wait: Duration) -> Self {
@@ -48,12 +61,12 @@ impl Refusal {
     }
 
     /// Logs a code's first refusals and then a few, at most one a second. The query stays out: it may hold a token.
-    pub(super) fn log_sample(&self, earlier: u64, head: &Head) {
+    pub(super) fn log_sample(&self, earlier: u64, head: &Head, message: &str) {
         static SAMPLERS: [Sampler; Code::ALL.len()] = [const { Sampler::every_seconds(1) }; Code::ALL.len()];
         if (earlier < 1024 || earlier.is_multiple_of(64)) && SAMPLERS[self.code as usize].is_due(clock::now()) {
             let path = head.target.path();
             let path = String::from_utf8_lossy(&path[..path.len().min(200)]);
-            tracing::info!(code = self.code.name(), client = %head.client, path = &*path, detail = self.detail, "refusal (sampled)");
+            tracing::info!(code = self.code.name(), client = %head.client, path = &*path, detail = self.detail, "{message}");
         }
     }
 }

@@ -17,7 +17,7 @@ pub struct Routes {
     guards: SmallVec<[usize; 4]>,
     /// The first that does so whatever the body holds.
     pub certain_guard: Option<usize>,
-    pub is_callback: bool,
+    pub callback: Option<usize>,
 }
 
 /// The sale items that a request asks for.
@@ -28,10 +28,10 @@ pub struct Order<'r> {
 
 impl Routes {
     pub fn find(rules: &Rules, view: &View) -> Self {
-        let mut found = Self { guards: SmallVec::new(), certain_guard: None, is_callback: false };
+        let mut found = Self { guards: SmallVec::new(), certain_guard: None, callback: None };
         for (index, route) in rules.config.routes.iter().enumerate() {
             if !route.is_guard() {
-                found.is_callback = found.is_callback || route.matcher.grants(view);
+                found.callback = found.callback.or_else(|| route.matcher.grants(view).then_some(index));
             } else if !rules.catalog.is_empty() && route.matcher.may_guard(view) {
                 found.guards.push(index);
                 if found.certain_guard.is_none() && route.matcher.guards(view) != Ok(false) {
@@ -48,6 +48,9 @@ impl Routes {
             return None;
         }
         let limits = &rules.config.limits;
+        if rules.config.shadow {
+            return body.length().is_none_or(|length| length <= limits.max_upload).then_some(limits.max_upload);
+        }
         let is_small = body.length().is_some_and(|length| length <= limits.max_body);
         let is_sale_request = || matches!(self.read_order(rules, head_only, clock::now(), &mut None), Ok(Some(_)));
         match (BodyKind::of(head_only.head), self.certain_guard) {

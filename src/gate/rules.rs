@@ -10,15 +10,17 @@ use super::refusal::Answers;
 use crate::config::{Config, Sale};
 use crate::sale::{Catalog, ItemKey, Stock};
 use crate::store::Ledger;
-use crate::upstream::Upstream;
+use crate::upstream::{Backend, Backends, Upstream};
 
 pub struct Rules {
     pub config: Arc<Config>,
     pub catalog: Catalog<Listing>,
-    pub upstream: Upstream,
+    by_sale: HashMap<CompactString, Vec<Listing>>,
+    backends: Backends,
+    site: Arc<Upstream>,
     site_answers: Answers,
-    /// For the routes that replace any.
-    route_answers: Vec<Option<Answers>>,
+    /// What each route has of its own.
+    routes: Vec<(Option<Arc<Upstream>>, Option<Answers>)>,
 }
 
 /// An item on sale.
@@ -30,21 +32,37 @@ pub struct Listing {
 
 impl Rules {
     pub(super) fn new(config: Arc<Config>, ledger: &Ledger, previous: Option<&Self>) -> Self {
-        let route_answers = config
-            .routes
-            .iter()
-            .map(|route| (!route.refusals.is_empty()).then(|| Answers::new(&[&config.refusals, &route.refusals])));
-        Self {
-            catalog: list_items(&config, ledger, previous),
-            upstream: Upstream::new(config.upstream.clone(), previous.map(|previous| &previous.upstream)),
-            site_answers: Answers::new(&[&config.refusals]),
-            route_answers: route_answers.collect(),
-            config,
-        }
+        let catalog = list_items(&config, ledger, previous);
+        let mut by_sale: HashMap<CompactString, Vec<Listing>> = HashMap::default();
+        catalog
+            .values()
+            .for_each(|listing| by_sale.entry(listing.sale.name.clone()).or_default().push(listing.clone()));
+        let mut backends = Backends::after(previous.map(|previous| &previous.backends));
+        let site = Arc::new(Upstream::new(config.upstream.clone(), true, &mut backends));
+        let routes = config.routes.iter().map(|route| {
+            let upstream =
+                route.pool.as_ref().map(|pool| Upstream::new(config.upstream.with(pool), false, &mut backends));
+            let answers = (!route.refusals.is_empty()).then(|| Answers::new(&[&config.refusals, &route.refusals]));
+            (upstream.map(Arc::new), answers)
+        });
+        let (routes, site_answers) = (routes.collect(), Answers::new(&[&config.refusals]));
+        Self { config, catalog, by_sale, backends, site, site_answers, routes }
+    }
+
+    pub fn listings_of(&self, sale: &str) -> &[Listing] {
+        self.by_sale.get(sale).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn backends(&self) -> impl Iterator<Item = &Arc<Backend>> {
+        self.backends.iter()
+    }
+
+    pub(super) fn upstream(&self, route: Option<usize>) -> &Arc<Upstream> {
+        route.and_then(|route| self.routes.get(route)?.0.as_ref()).unwrap_or(&self.site)
     }
 
     pub(super) fn answers(&self, route: Option<usize>) -> &Answers {
-        route.and_then(|route| self.route_answers.get(route)?.as_ref()).unwrap_or(&self.site_answers)
+        route.and_then(|route| self.routes.get(route)?.1.as_ref()).unwrap_or(&self.site_answers)
     }
 }
 
@@ -53,12 +71,9 @@ fn list_items(config: &Config, ledger: &Ledger, previous: Option<&Rules>) -> Cat
     let mut sales: HashMap<CompactString, &Arc<Sale>> = HashMap::default();
     for sale in &config.sales {
         ledger.read(|book| {
-            let stored = book
-                .starting_with(&Stock::id(&sale.item("")))
-                .filter_map(|entry| entry.stock())
-                .map(|stock| (stock.item.id.clone(), sale))
-                .collect::<Vec<_>>();
-            sales.extend(stored);
+            let prefix = Stock::id(&sale.item(""));
+            let stored = book.starting_with(&prefix).filter_map(|entry| entry.stock());
+            sales.extend(stored.map(|stock| (stock.item.id.clone(), sale)));
         });
     }
     sales.extend(config.sales.iter().flat_map(|sale| sale.stock.iter().map(move |(id, _)| (id.clone(), sale))));

@@ -29,14 +29,11 @@ impl SaleState {
 
 impl Gate {
     pub fn sale_state(&self, rules: &Rules, sale: &Sale, now: Millis) -> SaleState {
-        let supplies = || {
-            let listings = rules.catalog.values().filter(|listing| listing.sale.name == sale.name);
-            listings.map(|listing| listing.line.shelf.supply())
-        };
+        let supplies = || rules.listings_of(&sale.name).iter().map(|listing| listing.line.shelf.supply());
         match sale.schedule.phase(now) {
             Phase::Upcoming => SaleState::Upcoming,
             Phase::Closed => SaleState::Closed,
-            Phase::Open if self.check_selling(now).is_err() => SaleState::Paused,
+            Phase::Open if self.check_selling(&self.controls.load(), &sale.name, now).is_err() => SaleState::Paused,
             Phase::Open if supplies().any(|supply| supply.available > 0) => SaleState::Open,
             Phase::Open if supplies().any(|supply| supply.any_held()) => SaleState::AllHeld,
             Phase::Open => SaleState::SoldOut,

@@ -38,6 +38,15 @@ impl Limiter {
 
     /// Counts one request, or says how long until one would pass.
     pub fn take(&self, key: impl Hash, rate: Rate, now: Duration) -> Result<(), Duration> {
+        self.check(key, rate, now, true)
+    }
+
+    /// As `take`, without counting.
+    pub fn peek(&self, key: impl Hash, rate: Rate, now: Duration) -> Result<(), Duration> {
+        self.check(key, rate, now, false)
+    }
+
+    fn check(&self, key: impl Hash, rate: Rate, now: Duration, counts: bool) -> Result<(), Duration> {
         let nanos = |duration: Duration| u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
         let (key, now, interval) = (self.hasher.hash_one(key), nanos(now), nanos(rate.interval));
         let buckets = self.buckets.get_or_init(|| (0..self.bucket_count).map(|_| Bucket::default()).collect());
@@ -51,7 +60,9 @@ impl Limiter {
         if owed > allowed {
             return Err(Duration::from_nanos(owed - allowed));
         }
-        *slot = Slot { key, full_at_nanos: now.saturating_add(owed).saturating_add(interval) };
+        if counts {
+            *slot = Slot { key, full_at_nanos: now.saturating_add(owed).saturating_add(interval) };
+        }
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, Method, Uri, header};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header};
 
 #[derive(Debug, Clone)]
 pub struct Head {
@@ -28,6 +28,13 @@ pub enum Target {
 }
 
 impl Target {
+    pub fn split(target: Bytes) -> Self {
+        match memchr::memchr(b'?', &target) {
+            Some(at) => Self::Raw { path: target.slice(..at), query: Some(target.slice(at + 1..)) },
+            None => Self::Raw { path: target, query: None },
+        }
+    }
+
     pub fn path(&self) -> &[u8] {
         match self {
             Self::Parsed(uri) => uri.path().as_bytes(),
@@ -55,6 +62,20 @@ impl Target {
 }
 
 impl Head {
+    pub fn new(method: Method, target: Target, headers: HeaderMap, client: IpAddr) -> Self {
+        Self { method, target, headers, client, https: false }
+    }
+
+    pub fn join_cookies(&mut self) {
+        let cookies = self.headers.get_all(&header::COOKIE);
+        if cookies.iter().nth(1).is_some() {
+            let joined = cookies.iter().map(HeaderValue::as_bytes).collect::<Vec<_>>().join(&b"; "[..]);
+            if let Ok(joined) = HeaderValue::from_bytes(&joined) {
+                self.headers.insert(header::COOKIE, joined);
+            }
+        }
+    }
+
     /// The first value of a header, or nothing.
     pub fn header(&self, name: &HeaderName) -> &[u8] {
         self.headers.get(name).map_or(&[], |value| value.as_bytes())

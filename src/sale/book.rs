@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::transition::footprint;
-use super::{Counter, Entry, Id, ItemKey, Millis, Outcome, Record, State, Transition};
+use super::{Counter, Entry, Id, ItemKey, Millis, Outcome, Record, Reservation, State, Stock, Transition};
 
 /// One item's units. `total + over = available + held + sold + in_doubt` holds by construction.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,8 +34,12 @@ impl Counts {
         (-self.free()).max(0)
     }
 
+    pub fn taken(&self) -> i64 {
+        self.held() + self.sold + self.in_doubt
+    }
+
     fn free(&self) -> i64 {
-        self.total - self.held() - self.sold - self.in_doubt
+        self.total - self.taken()
     }
 }
 
@@ -64,6 +68,15 @@ impl Book {
     pub fn starting_with<'b>(&'b self, prefix: &str) -> impl Iterator<Item = &'b Arc<Entry>> {
         let from_prefix = self.entries.range::<str, _>((Included(prefix), Unbounded));
         from_prefix.take_while(move |(id, _)| id.starts_with(prefix)).map(|(_, entry)| entry)
+    }
+
+    /// Oldest first.
+    pub fn reservations(&self) -> impl Iterator<Item = (&Arc<Entry>, &Reservation)> {
+        self.starting_with(Reservation::PREFIX).filter_map(|entry| Some((entry, entry.reservation()?)))
+    }
+
+    pub fn knows_sale(&self, sale: &str) -> bool {
+        self.starting_with(&Stock::id(&ItemKey { sale: sale.into(), id: "".into() })).next().is_some()
     }
 
     /// Reservations in a cart, forwarded or in doubt, oldest first.

@@ -9,15 +9,17 @@ pub mod roster;
 mod route;
 pub mod rules;
 mod schedule;
+mod steering;
 mod transition;
 
 pub use book::{Book, Counts};
 pub use catalog::{Catalog, item_id};
 pub use order::{Line, Lines, OrderReader, buyer_id};
 pub use record::{Entry, Id, ItemKey, Member, Record, Reservation, State, Stock};
-pub use reply::{Judge, Place, Reply, ReplyMatcher, Test, Verdict};
+pub use reply::{Extract, Judge, Place, Reply, ReplyMatcher, Test, Verdict};
 pub use route::{Condition, RouteMatcher};
 pub use schedule::{Phase, Schedule};
+pub use steering::{Ban, BanKind, Switches};
 pub use transition::{Bound, Counter, Move, Outcome, Transition, Write};
 
 /// Milliseconds since 1970, UTC.

@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use compact_str::{CompactString, format_compact};
 use serde::{Deserialize, Serialize};
 
-use super::Millis;
+use super::{Ban, Millis, Switches};
 
 /// Its first letter tells the kind of record, so that each kind is one range of the book.
 pub type Id = CompactString;
@@ -28,6 +28,8 @@ pub enum Record {
     Stock(Stock),
     Reservation(Reservation),
     Member(Member),
+    Switches(Switches),
+    Ban(Ban),
 }
 
 impl Entry {
@@ -37,6 +39,14 @@ impl Entry {
 
     pub fn member(&self) -> Option<&Member> {
         if let Record::Member(member) = &self.record { Some(member) } else { None }
+    }
+
+    /// The sale that the record belongs to.
+    pub fn sale(&self) -> Option<&str> {
+        match &self.record {
+            Record::Switches(switches) => Some(&switches.sale),
+            _ => self.item().map(|item| item.sale.as_str()),
+        }
     }
 
     /// The item whose counts the record is part of.
@@ -69,6 +79,8 @@ impl fmt::Display for ItemKey {
 pub struct Stock {
     pub item: ItemKey,
     pub total: u32,
+    /// The part of the total that timed waves have added.
+    pub from_waves: u32,
 }
 
 impl Stock {
@@ -111,6 +123,9 @@ pub struct Reservation {
     pub owner: CompactString,
     /// When a hold lapses, or a forward with no news becomes a doubt.
     pub deadline: Millis,
+    /// The shop's id of the order, if known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order: Option<CompactString>,
 }
 
 impl Reservation {

@@ -1,5 +1,6 @@
 //! What the shop's reply proves about an order.
 
+use compact_str::CompactString;
 use http::{HeaderMap, HeaderName, StatusCode, header};
 use regex::bytes::Regex;
 
@@ -24,9 +25,42 @@ pub struct Reply<'a> {
 pub struct Judge {
     pub sold: Vec<ReplyMatcher>,
     pub refused: Vec<ReplyMatcher>,
+    pub order_id: Vec<Extract>,
+}
+
+/// Where a reply has some value.
+#[derive(Debug, Clone)]
+pub struct Extract {
+    pub place: Place,
+    /// Each match's first group, or all of it, is a value.
+    pub pattern: Option<Regex>,
+}
+
+impl Extract {
+    /// In order of appearance, or `None` if the body is not the JSON that it should be.
+    pub fn all(&self, reply: &Reply) -> Option<Vec<Vec<u8>>> {
+        let mut values = Vec::new();
+        let mut take = |text: Option<&[u8]>| match (text, &self.pattern) {
+            (Some(text), Some(pattern)) => {
+                let matches = pattern.captures_iter(text).filter_map(|found| found.get(1).or(found.get(0)));
+                values.extend(matches.map(|found| found.as_bytes().to_vec()));
+            }
+            (text, _) => values.extend(text.map(|text| text.trim_ascii().to_vec())),
+        };
+        self.place.visit(reply, &mut take).then_some(values)
+    }
 }
 
 impl Judge {
+    pub fn order_id(&self, reply: &Reply) -> Option<CompactString> {
+        const LONGEST: usize = 64;
+        let found = self.order_id.iter().filter_map(|extract| extract.all(reply)).flatten();
+        // Shops say 0 for "no order".
+        let is_id =
+            |id: &CompactString| (1..=LONGEST).contains(&id.len()) && id != "0" && !id.contains(char::is_control);
+        found.filter_map(|id| CompactString::from_utf8(id).ok()).find(is_id)
+    }
+
     pub fn verdict(&self, reply: &Reply) -> Verdict {
         // Real shops write the order and then fail.
         if reply.status.is_server_error() {
@@ -119,7 +153,7 @@ mod tests {
             place: Place::Json(Selector::dotted("code").unwrap()),
             tests: vec![Test::Equals(wanted.into())],
         };
-        let judge = Judge { sold: vec![code("200")], refused: vec![code("400")] };
+        let judge = Judge { sold: vec![code("200")], refused: vec![code("400")], ..Judge::default() };
         for (status, body, verdict) in [
             (200, r#"{"code":200}"#, Verdict::Sold),
             (200, "\u{feff}\n{\"code\":\"200\"}", Verdict::Sold),

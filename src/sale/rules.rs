@@ -1,6 +1,8 @@
 //! Which transitions exist. Every change to stock or to a reservation is made here, for every store.
 
-use super::{Book, Bound, Counter, Entry, Id, ItemKey, Millis, Record, Reservation, State, Stock, Transition, Verdict};
+use super::{
+    Book, Bound, Counter, Entry, Id, ItemKey, MAX_UNITS, Millis, Record, Reservation, State, Stock, Transition, Verdict,
+};
 
 /// A new reservation, with the limit on its buyer.
 #[derive(Debug, Clone)]
@@ -31,21 +33,23 @@ pub fn reserve(claims: &[Claim], unresolved_per_address: Option<u32>, now: Milli
 }
 
 /// Records what became of a forward. Late news is never dropped: an order counts even if its unit was given away.
-pub fn settle(entry: &Entry, verdict: Verdict, now: Millis) -> Option<Transition> {
-    let next = match (entry.reservation()?.state, verdict) {
+pub fn settle(entry: &Entry, verdict: Verdict, order: Option<&str>, now: Millis) -> Option<Transition> {
+    let held = entry.reservation()?;
+    let state = match (held.state, verdict) {
         (State::Forwarded | State::InDoubt | State::Released, Verdict::Sold) => State::Sold,
         (State::Forwarded | State::InDoubt, Verdict::Refused) => State::Released,
         (State::Forwarded, Verdict::Unknown) => State::InDoubt,
         _ => return None,
     };
-    move_to(entry, next, now)
+    let order = order.map(Into::into).or_else(|| held.order.clone());
+    Some(Transition::change(entry, Record::Reservation(Reservation { state, order, ..held.clone() }), now))
 }
 
 /// Undoes a reserve that may or may not have been applied, and was never forwarded. If it was not, a tombstone takes
 /// its id, so that it cannot be applied late.
 pub fn withdraw(book: &Book, claim: &Claim, now: Millis) -> Option<Transition> {
     match book.get(&claim.id) {
-        Some(entry) => settle(entry, Verdict::Refused, now),
+        Some(entry) => settle(entry, Verdict::Refused, None, now),
         None => {
             let tombstone = Reservation { state: State::Released, ..claim.reservation.clone() };
             Some(Transition::create(claim.id.clone(), Record::Reservation(tombstone), now))
@@ -63,17 +67,49 @@ pub fn expire(entry: &Entry, now: Millis) -> Option<Transition> {
     }
 }
 
-/// Sets the total, not what is left, so that repeating it refills nothing.
-pub fn set_total(book: &Book, item: &ItemKey, total: u32, now: Millis) -> Option<Transition> {
-    book.put_transition(Stock::id(item), Record::Stock(Stock { item: item.clone(), total }), now)
+/// The shop has cancelled the order.
+pub fn cancel(entry: &Entry, now: Millis) -> Option<Transition> {
+    matches!(entry.reservation()?.state, State::Sold | State::InDoubt).then(|| move_to(entry, State::Cancelled, now))?
 }
 
-/// Released records count for nothing, and a shop that refuses everyone would pile them up without end.
+/// Sets the total, not what is left, so that repeating it refills nothing.
+pub fn set_total(book: &Book, item: &ItemKey, total: u32, now: Millis) -> Option<Transition> {
+    restock(book, item, |stock| stock.total = total, now)
+}
+
+/// Sets what is on sale before any wave.
+pub fn set_opening_stock(book: &Book, item: &ItemKey, units: u32, now: Millis) -> Option<Transition> {
+    restock(book, item, |stock| stock.total = units.saturating_add(stock.from_waves).min(MAX_UNITS), now)
+}
+
+/// `due` is the sum of the waves whose time has come. Going by the sum, a wave is released once, however many gates
+/// see it and even if its time is edited afterwards.
+pub fn release_waves(book: &Book, item: &ItemKey, due: u32, now: Millis) -> Option<Transition> {
+    let release = |stock: &mut Stock| {
+        stock.total = stock.total.saturating_add(due.saturating_sub(stock.from_waves)).min(MAX_UNITS);
+        stock.from_waves = stock.from_waves.max(due);
+    };
+    restock(book, item, release, now)
+}
+
+fn restock(book: &Book, item: &ItemKey, change: impl FnOnce(&mut Stock), now: Millis) -> Option<Transition> {
+    let id = Stock::id(item);
+    let current = book.get(&id).and_then(|entry| entry.stock()).cloned();
+    let mut stock = current.unwrap_or_else(|| Stock { item: item.clone(), total: 0, from_waves: 0 });
+    change(&mut stock);
+    book.put_transition(id, Record::Stock(stock), now)
+}
+
+/// Released records and ended bans count for nothing, and a shop that refuses everyone would pile them up without end.
 pub fn prune(entry: &Entry, now: Millis) -> Option<Transition> {
     /// Longer than any late reply or delayed reserve, which a released record is there to meet.
     const KEEP_RELEASED: Millis = 3_600_000;
-    let is_stale = entry.reservation()?.state == State::Released && entry.changed + KEEP_RELEASED < now;
-    is_stale.then(|| Transition::delete(entry))
+    let spent_since = match &entry.record {
+        Record::Reservation(reservation) if reservation.state == State::Released => entry.changed,
+        Record::Ban(ban) => ban.until,
+        _ => return None,
+    };
+    (spent_since + KEEP_RELEASED < now).then(|| Transition::delete(entry))
 }
 
 fn move_to(entry: &Entry, state: State, now: Millis) -> Option<Transition> {

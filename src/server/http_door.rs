@@ -11,7 +11,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Request, header};
+use http::{HeaderName, HeaderValue, Request, header};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 use hyper::server::conn::http1;
@@ -112,7 +112,7 @@ fn unparsed(error: &hyper::Error) -> Option<Code> {
 async fn close_gently(gate: &Gate, mut socket: Socket, peer: Option<IpAddr>, refusal: Option<Code>) -> io::Result<()> {
     if let Some(code) = refusal {
         let (method, uri, headers) = Default::default();
-        let head = Head { method, target: Target::Parsed(uri), headers, client: peer.unwrap_or(LOCAL), https: false };
+        let head = Head::new(method, Target::Parsed(uri), headers, peer.unwrap_or(LOCAL));
         let (parts, body) = gate.refuse(&gate.rules(), code.into(), None, head).into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         let mut bytes = format!("HTTP/1.1 {}\r\nconnection: close\r\ncontent-length: {}\r\n", parts.status, body.len())
@@ -129,13 +129,13 @@ async fn close_gently(gate: &Gate, mut socket: Socket, peer: Option<IpAddr>, ref
 fn visit(request: Request<Incoming>, peer: Option<IpAddr>, trusted: &IpSet) -> Visit {
     let (parts, body) = request.into_parts();
     let (target, headers, client) = (Target::Parsed(parts.uri), parts.headers, peer.unwrap_or(LOCAL));
-    let mut head = Head { method: parts.method, target, headers, client, https: false };
+    let mut head = Head::new(parts.method, target, headers, client);
     if peer.is_none_or(|peer| trusted.contains(peer)) {
         believe_proxy(&mut head, trusted);
     } else {
         disbelieve_proxy(&mut head);
     }
-    join_cookies(&mut head.headers);
+    head.join_cookies();
     let body = if body.is_end_stream() {
         Inflow::empty()
     } else {
@@ -166,15 +166,5 @@ fn disbelieve_proxy(head: &mut Head) {
     }
     for name in ["x-forwarded-proto", "x-forwarded-host", "x-forwarded-port", "x-real-ip", "forwarded"] {
         head.headers.remove(name);
-    }
-}
-
-fn join_cookies(headers: &mut HeaderMap) {
-    let cookies = headers.get_all(&header::COOKIE);
-    if cookies.iter().nth(1).is_some() {
-        let joined = cookies.iter().map(HeaderValue::as_bytes).collect::<Vec<_>>().join(&b"; "[..]);
-        if let Ok(joined) = HeaderValue::from_bytes(&joined) {
-            headers.insert(header::COOKIE, joined);
-        }
     }
 }

@@ -26,7 +26,18 @@ pub enum Listener {
 }
 
 impl Bound {
-    pub fn new(address: &Address, mode: u32) -> anyhow::Result<Self> {
+    pub fn inherit(socket: socket2::Socket) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
+        if socket.local_addr()?.as_socket().is_some() {
+            socket.set_tcp_nodelay(true)?;
+        }
+        Ok(Self(socket))
+    }
+
+    pub fn new(address: &Address, mode: u32, inherited: &mut Vec<Self>) -> anyhow::Result<Self> {
+        if let Some(index) = inherited.iter().position(|socket| socket.address() == *address) {
+            return Ok(inherited.swap_remove(index));
+        }
         let socket = match address {
             Address::Tcp(address) => address.parse().map_err(io::Error::other).and_then(bind_tcp),
             Address::Unix(path) => bind_unix(path, mode),

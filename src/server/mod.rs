@@ -3,19 +3,20 @@
 mod connection;
 mod http_door;
 mod listener;
+mod systemd;
 mod worker;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use self::listener::Bound;
 use self::worker::Workers;
 use crate::admin::Admin;
-use crate::config::Config;
+use crate::config::{Config, Sources};
 use crate::gate::Gate;
 use crate::store::{Ledger, Standing};
 
@@ -24,36 +25,43 @@ const LONGEST_JOIN: Duration = Duration::from_secs(5);
 const DRAIN_MARGIN: Duration = Duration::from_secs(2);
 
 /// Runs until TERM or INT.
-pub fn run(config: Config) -> anyhow::Result<()> {
+pub fn run(config: Config, sources: Sources) -> anyhow::Result<()> {
     // Best effort: each connection and each request at the shop takes a descriptor.
     let _ = rlimit::increase_nofile_limit(1 << 20);
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(config))
+    let inherited = systemd::inherited_sockets().into_iter().map(Bound::inherit).collect::<Result<_, _>>()?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(config, sources, inherited))
 }
 
-async fn serve(config: Config) -> anyhow::Result<()> {
+async fn serve(config: Config, sources: Sources, mut inherited: Vec<Bound>) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let hangups = signal(SignalKind::hangup())?;
     let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
     let ledger = Ledger::open(&config.control.state_dir, config.redis.as_ref())?;
     ledger.check_redis_is_not_dropped(&config).await?;
     ledger.check_no_sale_is_dropped(&config)?;
-    let public = Bound::new(&config.listen, config.socket_mode).context("`listen`")?;
-    let admin_socket = Bound::new(&config.control.admin, config.socket_mode).context("`admin`")?;
+    let public = Bound::new(&config.listen, config.socket_mode, &mut inherited).context("`listen`")?;
+    let admin_socket = Bound::new(&config.control.admin, config.socket_mode, &mut inherited).context("`admin`")?;
+    if let Some(unused) = inherited.first() {
+        anyhow::bail!("systemd passed a socket at {}, which the config does not listen on", unused.address());
+    }
 
-    let gate = Gate::new(config, ledger.clone());
+    let gate = Gate::new(config, ledger.clone())?;
     wait_for_ledger(&gate).await?;
-    let config = gate.rules().config.clone();
-    let admin = Admin::new(gate.clone(), &config.control.state_dir)?;
+    let admin = Admin::new(gate.clone(), sources)?;
     let exit = CancellationToken::new();
     let workers = Workers::start(&gate, &public, &exit)?;
-    tokio::spawn(admin_socket.register()?.serve(admin.router()));
+    tokio::spawn(admin_socket.register()?.serve(admin.clone().router()));
+    tokio::spawn(reload_on(hangups, admin));
     tokio::spawn(ledger.clone().keep_up());
     tokio::spawn(gate.clone().keep_up());
     tracing::info!(listen = %public.address(), admin = %admin_socket.address(), gate = ledger.gate(), "listening");
     // The workers' copies are now the only ones, so a drain closes the port.
-    drop((config, public));
+    drop(public);
+    systemd::say_ready();
 
     stop_signal().await;
+    systemd::say_stopping();
     tracing::info!("draining: finishing the requests under way; a second signal stops at once");
     tokio::select! {
         () = drain(&gate, &workers) => {}
@@ -63,6 +71,15 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     ledger.close().await.map_err(|_| anyhow!("the ledger's last changes could not be written"))?;
     tracing::info!("stopped");
     Ok(())
+}
+
+async fn reload_on(mut hangups: Signal, admin: Arc<Admin>) {
+    while hangups.recv().await.is_some() {
+        systemd::say_reloading();
+        // A failure is logged, and raises an alarm.
+        let _ = admin.reload().await;
+        systemd::say_ready();
+    }
 }
 
 /// A gate whose Redis is away still starts after a moment, because the rest of the shop needs it.
@@ -87,7 +104,7 @@ async fn drain(gate: &Arc<Gate>, workers: &Workers) {
         workers.connections_closed().await;
         gate.tasks.wait().await;
     };
-    let longest = gate.rules().upstream.settings.timeout + DRAIN_MARGIN;
+    let longest = gate.rules().config.upstream.timeout + DRAIN_MARGIN;
     if tokio::time::timeout(longest, finished).await.is_err() {
         tracing::warn!("some requests did not finish in time; their units are left in doubt");
     }

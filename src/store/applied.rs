@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Unavailable, shared};
 use crate::clock;
-use crate::config::Config;
-use crate::sale::{Phase, Schedule, Stock, Transition, rules};
+use crate::config::{Config, Sale};
+use crate::sale::{Book, Phase, Schedule, Stock, Transition, rules};
 
 const NOTE: &str = "applied";
 
@@ -45,7 +45,8 @@ impl Ledger {
         loop {
             if self.is_whole() {
                 self.doubt_abandoned_forwards().await;
-                if self.apply_stock(&config()).await.is_ok() {
+                let config = config();
+                if self.apply_stock(&config).await.is_ok() && self.release_waves(&config).await.is_ok() {
                     return self.is_stocked.store(true, Ordering::Relaxed);
                 }
             }
@@ -78,24 +79,46 @@ impl Ledger {
                 Some(last) if last != *total => true,
                 _ => book.get(&Stock::id(item)).is_none(),
             });
-            Transition::all(due.filter_map(|(item, total)| rules::set_total(book, &item, *total, now)))
+            Transition::all(due.filter_map(|(item, total)| rules::set_opening_stock(book, &item, *total, now)))
         })
         .await?;
 
-        let mut after = Applied::new();
-        for sale in &config.sales {
-            // An item left out of the file for a while must still show a change when it returns.
-            let mut stock = before.get(&sale.name).map(|applied| applied.stock.clone()).unwrap_or_default();
-            stock.extend(sale.stock.iter().cloned());
-            after.insert(sale.name.clone(), AppliedSale { schedule: sale.schedule, stock });
-        }
+        let after = applied_after(&before, config);
         if after == before {
             return Ok(());
         }
         self.write_note(NOTE, serde_json::to_string(&after).map_err(|_| Unavailable)?).await
     }
 
+    pub fn has_stock_to_apply(&self, config: &Config) -> bool {
+        let before = self.applied();
+        let is_new = |item| self.read(|book| book.get(&Stock::id(&item)).is_none());
+        applied_after(&before, config) != before
+            || config.sales.iter().any(|sale| sale.stock.iter().any(|(id, _)| is_new(sale.item(id))))
+    }
+
+    pub async fn release_waves(&self, config: &Config) -> Result<(), Unavailable> {
+        let release = |book: &Book, now| {
+            let due = config.sales.iter().flat_map(|sale| sale.due_in_waves(now));
+            Transition::all(due.filter_map(|(item, units)| rules::release_waves(book, &item, units, now)))
+        };
+        if self.update(release).await?.is_some() {
+            tracing::info!("released a wave of stock");
+        }
+        Ok(())
+    }
+
     fn applied(&self) -> Applied {
         self.note(NOTE).and_then(|note| serde_json::from_str(&note).ok()).unwrap_or_default()
     }
+}
+
+fn applied_after(before: &Applied, config: &Config) -> Applied {
+    let applied = |sale: &Arc<Sale>| {
+        // An item left out of the file for a while must still show a change when it returns.
+        let mut stock = before.get(&sale.name).map(|applied| applied.stock.clone()).unwrap_or_default();
+        stock.extend(sale.stock.iter().cloned());
+        (sale.name.clone(), AppliedSale { schedule: sale.schedule, stock })
+    };
+    config.sales.iter().map(applied).collect()
 }

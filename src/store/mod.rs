@@ -25,7 +25,7 @@ pub use shelf::{Shelf, Supply};
 
 use self::journal::{Change, Commit, Journal};
 use self::shared::Shared;
-use crate::sale::{Book, ItemKey, Millis, Outcome, Transition};
+use crate::sale::{Book, Entry, Id, ItemKey, Millis, Outcome, Record, State, Transition};
 use crate::{clock, config};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
@@ -47,12 +47,15 @@ pub struct Ledger {
     run: u32,
     serial: AtomicU32,
     items_changed: Notify,
+    steering_changed: Notify,
 }
 
 #[derive(Default)]
 struct Memory {
     book: Book,
     shelves: HashMap<ItemKey, Arc<Shelf>>,
+    /// Reservations in the order in which this run learnt that they were sold.
+    sold: Vec<Id>,
     /// What this gate remembers for itself, outside the ledger proper.
     notes: HashMap<String, String>,
 }
@@ -62,6 +65,8 @@ impl Ledger {
         let mut memory = Memory::default();
         let (file, gate) = file::LedgerFile::open(state_dir)?;
         file.load(|entry| drop(memory.book.put(Arc::new(entry))), &mut memory.notes)?;
+        let sold = memory.book.reservations().filter(|(_, reservation)| reservation.state == State::Sold);
+        memory.sold = sold.map(|(entry, _)| entry.id.clone()).collect();
         let (shared, inbox) = redis.map(|_| Shared::new()).unzip();
         let ledger = Arc::new(Self {
             shared,
@@ -73,6 +78,7 @@ impl Ledger {
             run: getrandom::u32()?,
             serial: AtomicU32::new(0),
             items_changed: Notify::new(),
+            steering_changed: Notify::new(),
         });
         if let Some((settings, inbox)) = redis.zip(inbox) {
             shared::start(&ledger, settings.clone(), inbox)?;
@@ -123,9 +129,25 @@ impl Ledger {
         shelves.entry(item.clone()).or_insert_with(|| Arc::new(Shelf::new(book.counts(item)))).clone()
     }
 
-    /// Resolves when an item has been added since the last call. For one listener.
+    /// Resolves when an item has been added or removed since the last call. For one listener.
     pub async fn items_changed(&self) {
         self.items_changed.notified().await;
+    }
+
+    /// Resolves when a switch or a ban has changed since the last call. For one listener.
+    pub async fn steering_changed(&self) {
+        self.steering_changed.notified().await;
+    }
+
+    /// Up to `most` records that became sold after the cursor, the next cursor, and whether there are more. A cursor
+    /// from an earlier run starts over.
+    pub fn sold_since(&self, cursor: &str, most: usize) -> (Vec<Arc<Entry>>, String, bool) {
+        let run = format!("{:08x}-", self.run);
+        let memory = self.memory.lock();
+        let start = cursor.strip_prefix(&run).and_then(|index| index.parse().ok()).unwrap_or(0).min(memory.sold.len());
+        let end = memory.sold.len().min(start + most);
+        let entries = memory.sold[start..end].iter().filter_map(|id| memory.book.get(id).cloned()).collect();
+        (entries, format!("{run}{end}"), end < memory.sold.len())
     }
 
     /// Applies what the rule makes of the ledger, asking it again if someone else got there first. Returns once that
@@ -176,12 +198,26 @@ impl Ledger {
         for change in &changes {
             match change {
                 Change::Put(entry) => {
-                    if memory.book.put(entry.clone()).is_none() && entry.stock().is_some() {
-                        self.items_changed.notify_one();
+                    let old = memory.book.put(entry.clone());
+                    let is_sold =
+                        |entry: &Arc<Entry>| entry.reservation().is_some_and(|held| held.state == State::Sold);
+                    match entry.record {
+                        Record::Stock(_) if old.is_none() => self.items_changed.notify_one(),
+                        Record::Switches(_) | Record::Ban(_) => self.steering_changed.notify_one(),
+                        _ if is_sold(entry) && !old.as_ref().is_some_and(is_sold) => memory.sold.push(entry.id.clone()),
+                        _ => {}
                     }
                     touched.push(entry.clone());
                 }
-                Change::Remove(id) => touched.extend(memory.book.remove(id)),
+                Change::Remove(id) => {
+                    let Some(old) = memory.book.remove(id) else { continue };
+                    match old.record {
+                        Record::Stock(_) => self.items_changed.notify_one(),
+                        Record::Switches(_) => self.steering_changed.notify_one(),
+                        _ => {}
+                    }
+                    touched.push(old);
+                }
                 Change::Note(key, value) => drop(memory.notes.insert((*key).into(), value.clone())),
             }
         }

@@ -54,12 +54,12 @@ impl Ledger {
     pub async fn withdraw(&self, Ticket(claims): Ticket) {
         self.insist(|book, now| Transition::all(claims.iter().filter_map(|claim| rules::withdraw(book, claim, now))))
             .await;
-        log_fate(&claims, "not_sent");
+        log_fate(&claims, "not_sent", None);
     }
 
-    pub async fn settle(&self, Receipt(claims): &Receipt, verdict: Verdict) {
+    pub async fn settle(&self, Receipt(claims): &Receipt, verdict: Verdict, order: Option<&str>) {
         self.insist(|book, now| {
-            Transition::all(claims.iter().filter_map(|claim| rules::settle(book.get(&claim.id)?, verdict, now)))
+            Transition::all(claims.iter().filter_map(|claim| rules::settle(book.get(&claim.id)?, verdict, order, now)))
         })
         .await;
         let fate = match verdict {
@@ -67,12 +67,12 @@ impl Ledger {
             Verdict::Refused => "released",
             Verdict::Unknown => "in_doubt",
         };
-        log_fate(claims, fate);
+        log_fate(claims, fate, order);
     }
 }
 
-fn log_fate(claims: &[Claim], fate: &str) {
+fn log_fate(claims: &[Claim], fate: &str, order: Option<&str>) {
     for Claim { id, reservation: Reservation { item, buyer, units, .. }, .. } in claims {
-        tracing::info!(%id, %item, buyer = buyer.as_str(), units, fate, "reservation");
+        tracing::info!(%id, %item, buyer = buyer.as_str(), units, fate, order, "reservation");
     }
 }

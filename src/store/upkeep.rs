@@ -21,7 +21,7 @@ impl Ledger {
                 .reservation()
                 .is_some_and(|held| held.owner == self.gate && !Reservation::is_of_run(&entry.id, self.run))
         };
-        let rule = |entry: &Entry, now| rules::settle(entry, Verdict::Unknown, now).filter(|_| is_ours(entry));
+        let rule = |entry: &Entry, now| rules::settle(entry, Verdict::Unknown, None, now).filter(|_| is_ours(entry));
         self.sweep(rule, "the gate stopped before the shop answered").await;
     }
 
@@ -56,7 +56,7 @@ impl Ledger {
 
     async fn prune(&self) {
         let stale = |book: &Book, now| {
-            let stale = book.starting_with(Reservation::PREFIX).filter_map(|entry| rules::prune(entry, now));
+            let stale = book.starting_with("").filter_map(|entry| rules::prune(entry, now));
             Transition::all(stale.take(PRUNED_AT_ONCE))
         };
         while let Ok(Some(_)) = self.update(stale).await {}

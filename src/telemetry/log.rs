@@ -3,16 +3,21 @@
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicI64, Ordering};
 
+use crate::config::Log;
 use crate::sale::Millis;
 
-pub fn start_logging() {
-    tracing_subscriber::fmt()
+pub fn start_logging(settings: Log) {
+    let log = tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
+        .with_max_level(settings.level)
         .with_target(false)
         // Reporting a failed write would panic when standard error is closed or its disk is full.
-        .log_internal_errors(false)
-        .init();
+        .log_internal_errors(false);
+    if settings.is_json {
+        log.json().flatten_event(true).init();
+    } else {
+        log.with_ansi(std::io::stderr().is_terminal()).init();
+    }
 }
 
 /// Lets one event through in each period, so that a crowd cannot flood the log.

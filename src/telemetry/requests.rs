@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use crate::config::Code;
 
-const SHARDS: usize = 64;
+pub(super) const SHARDS: usize = 64;
 const PASSED: [&str; 4] = ["ordinary", "callback", "purchase", "repeat"];
 const OUTCOMES: usize = PASSED.len() + Code::ALL.len();
 
@@ -45,9 +45,7 @@ impl Default for RequestCounts {
 impl RequestCounts {
     /// Returns how many such outcomes this thread had counted before.
     pub fn count(&self, outcome: RequestOutcome) -> u64 {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        thread_local!(static SHARD: usize = THREADS.fetch_add(1, Ordering::Relaxed) % SHARDS);
-        self.0[SHARD.with(|shard| *shard)].0[outcome.index()].fetch_add(1, Ordering::Relaxed)
+        self.0[this_threads_shard()].0[outcome.index()].fetch_add(1, Ordering::Relaxed)
     }
 
     /// Every outcome's name and total.
@@ -57,4 +55,10 @@ impl RequestCounts {
             .enumerate()
             .map(|(index, name)| (name, self.0.iter().map(|shard| shard.0[index].load(Ordering::Relaxed)).sum()))
     }
+}
+
+pub(super) fn this_threads_shard() -> usize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static SHARD: usize = THREADS.fetch_add(1, Ordering::Relaxed) % SHARDS);
+    SHARD.with(|shard| *shard)
 }

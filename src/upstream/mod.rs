@@ -7,6 +7,7 @@ mod ring;
 mod script;
 mod slots;
 pub mod socket;
+mod whole;
 
 use std::io;
 use std::sync::Arc;
@@ -17,11 +18,12 @@ use ::http::{HeaderMap, Response, header};
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub use body::{Body, Frames, Inflow, Spool};
-pub use slots::Class;
+pub use slots::{Class, Slots};
+pub use whole::Whole;
 
 use self::ring::Ring;
 use self::script::{Script, Scripts};
-use self::slots::{Slot, Slots};
+use self::slots::Slot;
 use self::socket::Socket;
 use crate::clock;
 use crate::config::{self, Code, Protocol, Server};
@@ -32,7 +34,7 @@ const PASS_OVER_FOR: Duration = Duration::from_secs(1);
 
 pub struct Upstream {
     pub settings: config::Upstream,
-    pub backends: Vec<Arc<Backend>>,
+    backends: Vec<Arc<Backend>>,
     ring: Ring,
     scripts: Option<Scripts>,
 }
@@ -72,17 +74,43 @@ pub enum Failure {
     AfterSending(io::Error),
 }
 
-impl Upstream {
-    /// A server that `previous` also had keeps its slots, so that a reload lets no more through.
-    pub fn new(settings: config::Upstream, previous: Option<&Self>) -> Self {
-        let previous = previous.filter(|previous| previous.settings.max_in_flight == settings.max_in_flight);
-        let backend = |server: &Server| {
-            let kept = previous.and_then(|previous| previous.backends.iter().find(|kept| kept.server == *server));
-            kept.cloned().unwrap_or_else(|| {
-                let (retry_at, kept) = Default::default();
-                Arc::new(Backend { server: server.clone(), slots: Slots::new(settings.max_in_flight), retry_at, kept })
-            })
+/// Every server of one config. One that two routes name, or that the config before had too, is one set of slots.
+#[derive(Default)]
+pub struct Backends {
+    current: Vec<Arc<Backend>>,
+    previous: Vec<Arc<Backend>>,
+}
+
+impl Backends {
+    pub fn after(previous: Option<&Self>) -> Self {
+        Self { current: Vec::new(), previous: previous.map(|previous| previous.current.clone()).unwrap_or_default() }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Backend>> {
+        self.current.iter()
+    }
+
+    fn get(&mut self, server: &Server, slots: Slots) -> Arc<Backend> {
+        let is_it = |known: &&Arc<Backend>| {
+            (&known.server.address, known.server.protocol) == (&server.address, server.protocol)
         };
+        if let Some(shared) = self.current.iter().find(is_it) {
+            return shared.clone();
+        }
+        let kept = self.previous.iter().find(is_it).filter(|kept| kept.slots.is_shaped_like(&slots)).cloned();
+        let backend = kept.unwrap_or_else(|| {
+            let (retry_at, kept) = Default::default();
+            Arc::new(Backend { server: server.clone(), slots, retry_at, kept })
+        });
+        self.current.push(backend.clone());
+        backend
+    }
+}
+
+impl Upstream {
+    /// Servers that see only one class of request need no shares.
+    pub fn new(settings: config::Upstream, has_shares: bool, backends: &mut Backends) -> Self {
+        let backend = |server| backends.get(server, Slots::new(settings.max_in_flight, has_shares));
         let needs_scripts = settings.servers.iter().any(|server| server.protocol == Protocol::FastCgi);
         Self {
             backends: settings.servers.iter().map(backend).collect(),
@@ -90,6 +118,10 @@ impl Upstream {
             scripts: needs_scripts.then(|| Scripts::new(&settings)),
             settings,
         }
+    }
+
+    pub fn has_choice(&self) -> bool {
+        self.backends.len() > 1
     }
 
     /// Does all that can fail on the request's own account, before it costs a slot or a unit.

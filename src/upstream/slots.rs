@@ -18,22 +18,24 @@ pub struct Slot {
 
 pub struct Slots {
     total: usize,
+    has_shares: bool,
     own: [Arc<Semaphore>; 3],
     common: Arc<Semaphore>,
     waiting: [AtomicUsize; 3],
 }
 
 impl Slots {
-    pub fn new(total: usize) -> Self {
+    pub fn new(total: usize, has_shares: bool) -> Self {
         let share = |divisor: usize| (total / divisor).max(1);
         let own = match total {
+            _ if !has_shares => [0, 0, 0],
             0 | 1 => [0, 0, 0],
             2 => [1, 0, 0],
             _ => [share(8), share(4), share(4)],
         };
         let semaphore = |permits| Arc::new(Semaphore::new(permits));
         let common = semaphore(total - own.iter().sum::<usize>());
-        Self { total, own: own.map(semaphore), common, waiting: Default::default() }
+        Self { total, has_shares, own: own.map(semaphore), common, waiting: Default::default() }
     }
 
     /// Waits its turn, or returns `None` if the class's queue is full. The lines bound the winners' queue.
@@ -54,6 +56,10 @@ impl Slots {
             permit = common.clone().acquire_owned() => permit,
         };
         Some(Slot { _permit: permit.ok()? })
+    }
+
+    pub fn is_shaped_like(&self, other: &Self) -> bool {
+        (self.total, self.has_shares) == (other.total, other.has_shares)
     }
 
     pub fn total(&self) -> usize {

@@ -1,0 +1,55 @@
+//! Reads the config again. It takes effect whole, or not at all.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::Admin;
+use super::failure::Failure;
+use crate::config::Config;
+
+impl Admin {
+    pub async fn reload(&self) -> Result<(), Failure> {
+        let _one_at_a_time = self.reloading.lock().await;
+        let reloaded = self.try_reload().await;
+        self.last_reload_failed.store(reloaded.is_err(), Ordering::Relaxed);
+        match &reloaded {
+            Ok(()) => tracing::info!(action = "reload", "operator"),
+            Err(Failure(_, why)) => {
+                tracing::error!(action = "reload", why, "operator: the reload failed and changed nothing")
+            }
+        }
+        reloaded
+    }
+
+    async fn try_reload(&self) -> Result<(), Failure> {
+        let (gate, sources) = (&self.gate, self.sources.clone());
+        let loaded = tokio::task::spawn_blocking(move || sources.load()).await.map_err(Failure::internal)?;
+        let (config, _warnings) = loaded.map_err(|report| Failure::invalid(report.to_string()))?;
+        if let Some(key) = needs_restart(&gate.rules().config, &config) {
+            return Err(Failure::conflict(format!("a change of `{key}` needs a restart")));
+        }
+        gate.ledger.check_no_sale_is_dropped(&config).map_err(|error| Failure::conflict(error.to_string()))?;
+        // What leaves the sales alone can be reloaded even while Redis is away.
+        if gate.ledger.has_stock_to_apply(&config) {
+            self.ensure_whole()?;
+            gate.ledger.apply_stock(&config).await?;
+        }
+        gate.rebuild(Some(Arc::new(config)));
+        Ok(())
+    }
+}
+
+fn needs_restart(old: &Config, new: &Config) -> Option<&'static str> {
+    let changes = [
+        ("listen", old.listen != new.listen),
+        ("socket_mode", old.socket_mode != new.socket_mode),
+        ("admin", old.control.admin != new.control.admin),
+        ("state_dir", old.control.state_dir != new.control.state_dir),
+        ("redis", old.redis != new.redis),
+        ("threads", old.threads != new.threads),
+        ("log", old.log != new.log),
+        ("max_keys", old.limits.max_keys != new.limits.max_keys),
+        ("max_connections", old.limits.max_connections != new.limits.max_connections),
+    ];
+    changes.into_iter().find(|(_, is_changed)| *is_changed).map(|(key, _)| key)
+}

@@ -1,0 +1,58 @@
+//! Shows how the gate would read and answer a request, changing nothing.
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use super::routing::Routes;
+use super::{Admission, Gate, Visit};
+use crate::clock;
+use crate::php::{View, path};
+use crate::upstream::Class;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Explanation {
+    pub route: Option<String>,
+    pub items: Vec<ExplainedItem>,
+    pub buyer: Option<CompactString>,
+    /// A refusal's code, or `ordinary`, `callback`, `preflight`, `repeat` or `purchase`.
+    pub verdict: String,
+    pub detail: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ExplainedItem {
+    pub sale: CompactString,
+    pub item: CompactString,
+    pub units: u32,
+    pub available: u32,
+}
+
+impl Gate {
+    pub async fn explain(&self, mut visit: Visit) -> Explanation {
+        let rules = self.rules.load_full();
+        visit.is_trial = true;
+        let (verdict, detail) = match self.admit(&rules, &mut visit).await {
+            Err(refusal) => (refusal.code.name(), refusal.detail.unwrap_or(refusal.code.message())),
+            Ok(Admission::Pass(Class::Callback)) => ("callback", "Forwarded past filters and limits."),
+            Ok(Admission::Pass(_)) => ("ordinary", "It names no sale item, and is forwarded unchanged."),
+            Ok(Admission::Preflight) => ("preflight", "Forwarded without its query, body and credentials."),
+            Ok(Admission::Repeat(_)) => ("repeat", "It gets the answer to an earlier click."),
+            Ok(Admission::Purchase(_)) => ("purchase", "It would join the line, reserve and be forwarded."),
+        };
+        let route = visit.route.and_then(|index| rules.config.routes.get(index)).map(|route| route.label.clone());
+        let mut explanation =
+            Explanation { route, verdict: verdict.into(), detail: detail.into(), ..Default::default() };
+        let Ok(path) = path::normalise(visit.head.target.path()) else { return explanation };
+        let view = View::new(&visit.head, &path, visit.body.bytes());
+        if let Ok(Some(order)) = Routes::find(&rules, &view).read_order(&rules, &view, clock::now(), &mut None) {
+            explanation.items.extend(order.lines.iter().map(|line| ExplainedItem {
+                sale: line.item.sale.name.clone(),
+                item: line.item.line.item.id.clone(),
+                units: line.units,
+                available: line.item.line.shelf.supply().available,
+            }));
+        }
+        explanation.buyer = super::admit::read_buyer(&rules, &view).ok();
+        explanation
+    }
+}

@@ -1,0 +1,64 @@
+//! Read-only queries on the shop's MySQL or MariaDB.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Opts, OptsBuilder, Value};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_ROWS: usize = 2_000_000;
+
+pub struct Database(Opts);
+
+/// A query's result as text. Column names are in lower case.
+#[derive(Debug, Default)]
+pub struct Table {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Option<String>>>,
+}
+
+impl Table {
+    pub fn column(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column == name)
+    }
+}
+
+impl Database {
+    /// The error never repeats the URL, which holds a password.
+    pub fn new(url: &str) -> anyhow::Result<Self> {
+        let Ok(options) = Opts::from_url(&url.replacen("mariadb://", "mysql://", 1)) else {
+            bail!("write the database like mysql://USER:PASSWORD@HOST:3306/NAME");
+        };
+        // The library would otherwise ask the server for its socket's path and try that too.
+        Ok(Self(OptsBuilder::from_opts(options).prefer_socket(false).into()))
+    }
+
+    /// A prepared statement is one statement, and the session cannot write, so a mistaken query changes nothing.
+    pub async fn query(&self, sql: &str) -> anyhow::Result<Table> {
+        let run = async {
+            let mut connection = Conn::new(self.0.clone()).await.context("cannot connect to the shop's database")?;
+            connection.query_drop("SET SESSION TRANSACTION READ ONLY").await?;
+            connection.query_drop("START TRANSACTION READ ONLY").await?;
+            let mut result =
+                connection.exec_iter(sql.trim().trim_end_matches(';'), ()).await.context("the query failed")?;
+            let columns = result.columns_ref().iter().map(|column| column.name_str().to_lowercase()).collect();
+            let mut table = Table { columns, rows: Vec::new() };
+            while let Some(row) = result.next().await? {
+                anyhow::ensure!(table.rows.len() < MAX_ROWS, "the query gives more than {MAX_ROWS} rows");
+                table.rows.push(row.unwrap().into_iter().map(text).collect());
+            }
+            let _ = connection.disconnect().await;
+            Ok(table)
+        };
+        tokio::time::timeout(PATIENCE, run).await.context("the shop's database did not answer within a minute")?
+    }
+}
+
+fn text(value: Value) -> Option<String> {
+    match value {
+        Value::NULL => None,
+        Value::Bytes(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
+        other => Some(other.as_sql(true).trim_matches('\'').to_owned()),
+    }
+}

@@ -1,0 +1,5 @@
+//! The shop's own records.
+
+mod database;
+
+pub use database::{Database, Table};
