@@ -80,10 +80,11 @@ fn a_full_table_still_admits_newcomers_and_remembers_the_most_limited() {
 fn nginx_answers_a_flood_from_one_address_in_the_gates_words() {
     let shop = Shop::start();
     let gate = Gate::start(Config::sale(&shop, 0));
-    let nginx = Nginx::before(&gate);
-    let flood = || Crowd { requests: 2000, connections: 16 }.send(&nginx, buy);
+    // A loaded machine cannot always outrun the shipped rate.
+    let nginx = Nginx::before_edited(&[&gate], "", |text| text.replace("rate=500r/s", "rate=1r/m"));
 
-    wait_until("limit_req to act", || flood().count("rate_limited") > 0);
+    Crowd { requests: 1010, connections: 4 }.send(&nginx, buy).assert_only(&["sold_out", "rate_limited"]);
 
+    assert_eq!(nginx.send(buy("ann")).assert_refused(429, "rate_limited").json()["code"], "rate_limited");
     nginx.send(buy("ann").via("192.0.2.1")).assert_refused(409, "sold_out");
 }

@@ -20,11 +20,16 @@ impl Nginx {
 
     /// The same for several gates, with more lines for the server block.
     pub fn before_all(gates: &[&Gate], server_block: &str) -> Self {
+        Self::before_edited(gates, server_block, |text| text)
+    }
+
+    /// The same again, with the text of each shipped file changed as an operator might.
+    pub fn before_edited(gates: &[&Gate], server_block: &str, edit: impl Fn(String) -> String) -> Self {
         let folder = Folder::new();
         let addresses: Vec<_> = gates.iter().map(|gate| gate.endpoint().to_string()).collect();
         for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("nginx")).unwrap().flatten() {
             let text = fs::read_to_string(file.path()).unwrap().replace("127.0.0.1:8080", &addresses.join("; server "));
-            folder.write(file.file_name().to_str().unwrap(), text);
+            folder.write(file.file_name().to_str().unwrap(), edit(text));
         }
         let real_ip = "set_real_ip_from 127.0.0.1; real_ip_header X-Forwarded-For;";
         let server_block = format!("{real_ip} {server_block} include stockgate-server.conf;");

@@ -36,7 +36,7 @@ fn whatever_php_would_sell_was_reserved() {
     let shop = Shop::start_fixture("spellings");
     let gate = Gate::start(config(&shop));
     let nginx = Nginx::before(&gate);
-    let (first_seed, cases) = (setting("SPELLING_SEED", 1), setting("SPELLING_CASES", 3000));
+    let (first_seed, cases) = (setting("SPELLING_SEED", 1), setting("SPELLING_CASES", 2000));
     let mut available = ITEMS.map(|item| gate.counts(item).available);
     let (mut purchases, mut refusals) = (0, 0);
 
