@@ -4,7 +4,7 @@
 -- KEYS[1] is the whole ledger, one hash, so that no part of it can go missing alone:
 --   r:ID  a record, as JSON       c:NAME  a counter       f:SEQ  the id that change SEQ wrote
 --   format, run, epoch, seq       the layout's version, the server's run, this history's name, its last change
--- ARGV: the gate's epoch, the last change that it saw, a fresh epoch in case one is needed, then for each transition
+-- ARGV: the gate's epoch, the last change that it saw, a later epoch in case one is needed, then for each transition
 --   the number of writes and of moves, (id, version expected, JSON or '' to delete)..., (counter, by, least, most)...
 -- Returns {status, epoch, seq, {id, JSON, ...}, {result, ...}}. A result is 0 if applied, -1 for a conflict, or else
 -- the position of the move whose bound refused it.
@@ -22,11 +22,16 @@ if meta[1] and meta[1] ~= FORMAT then
   return { 'format', meta[1], 0, {}, {} }
 end
 local seq = tonumber(meta[4]) or 0
-if meta[2] ~= run or (meta[3] == epoch and seq < seen) then
-  -- Sales may have been lost. The first two calls fail now, not halfway through a transition, if an ACL forbids them.
-  redis.call('HDEL', key, 'run')
+-- The gate has seen more than this server holds, or a later history on another: sales may have been lost.
+local is_new_history = meta[2] ~= run or meta[3] < epoch or (meta[3] == epoch and seq < seen)
+if is_new_history or #ARGV > 3 then
+  -- Redis does not roll a script back, so a write that an ACL forbids must fail here and not within a transition.
   redis.call('HINCRBY', key, 'seq', 0)
-  redis.call('HSET', key, 'format', FORMAT, 'run', run, 'epoch', ARGV[3])
+  redis.call('HDEL', key, 'f:0')
+  redis.call('HSET', key, 'format', FORMAT)
+end
+if is_new_history then
+  redis.call('HSET', key, 'run', run, 'epoch', ARGV[3])
   return { 'rescan', ARGV[3], seq, {}, {} }
 end
 if meta[3] ~= epoch or seq - seen > FEED_LENGTH then

@@ -25,6 +25,11 @@ pub fn sign(book: &Book, gate: &str, run: u32, epoch: &str, now: Millis) -> Opti
     book.put_transition(Member::id(gate), Record::Member(member), now)
 }
 
+/// Whether another process has signed under this gate's name. One signature cannot answer for two sets of records.
+pub fn is_usurped(book: &Book, gate: &str, run: u32, epoch: &str) -> bool {
+    members(book).any(|member| member.gate == gate && member.epoch == epoch && member.run != run)
+}
+
 /// Stops waiting for a gate that is gone. If it does come back, it signs again and its records still count.
 pub fn vouch(book: &Book, gate: &str, now: Millis) -> Option<Transition> {
     let member = Member { is_vouched_for: true, ..book.get(&Member::id(gate))?.member()?.clone() };

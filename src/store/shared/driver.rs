@@ -23,7 +23,7 @@ const INTRODUCTION: Duration = Duration::from_secs(1);
 
 pub async fn run(ledger: &Ledger, shared: &Shared, settings: config::Redis, inbox: Inbox) {
     let position = ledger.note(NOTE).and_then(|note| serde_json::from_str(&note).ok()).unwrap_or_default();
-    let mut driver = Driver { ledger, shared, inbox, position, signed_at: Instant::now() };
+    let mut driver = Driver { ledger, shared, inbox, position, signed_at: None };
     let mut locator = Locator::new(settings.clone());
     let mut was_redirected = false;
     loop {
@@ -44,7 +44,8 @@ struct Driver<'a> {
     shared: &'a Shared,
     inbox: Inbox,
     position: Position,
-    signed_at: Instant,
+    /// When this gate first saw its signature for the current epoch in Redis.
+    signed_at: Option<Instant>,
 }
 
 impl Driver<'_> {
@@ -63,7 +64,7 @@ impl Driver<'_> {
                 remote.refuse_eviction().await?;
                 check_eviction_at = Instant::now() + EVICTION_CHECK;
             }
-            if self.exchange(&mut remote, &mut batch).await? && self.review_roster(&mut batch) {
+            if self.exchange(&mut remote, &mut batch).await? && self.review_roster(&mut batch)? {
                 tokio::select! {
                     _ = self.inbox.0.recv_many(&mut batch, MAX_BATCH) => {}
                     () = sleep(POLL) => {}
@@ -74,12 +75,16 @@ impl Driver<'_> {
 
     /// True if the batch was dealt with and the local copy is now what Redis holds.
     async fn exchange(&mut self, remote: &mut Remote, batch: &mut Vec<Request>) -> Result<bool, Trouble> {
+        // A purchase may have been queued just as selling stopped. Only admissions have bounds.
+        let is_admission = |request: &Request| request.transition.moves.iter().any(|step| step.bound.is_some());
+        batch.retain(|request| self.shared.is_selling() || !is_admission(request));
         let transitions: Vec<&Transition> = batch.iter().map(|request| &request.transition).collect();
         let (to, mut changes, outcomes) = match remote.step(&self.position, &transitions).await? {
             Step::Forward { to, feed, outcomes } => (to, feed, outcomes),
             Step::Rescan { from } => {
                 self.shared.is_following.store(false, Ordering::Relaxed);
                 self.shared.stand(Standing::Joining);
+                self.signed_at = None;
                 batch.clear();
                 while self.inbox.0.try_recv().is_ok() {}
                 let may_have_lost = from.epoch != self.position.epoch;
@@ -108,24 +113,31 @@ impl Driver<'_> {
     }
 
     /// False if this gate must sign the roster first, which it has added to the batch.
-    fn review_roster(&mut self, batch: &mut Vec<Request>) -> bool {
+    fn review_roster(&mut self, batch: &mut Vec<Request>) -> Result<bool, Trouble> {
         let (ledger, epoch) = (self.ledger, &self.position.epoch);
+        if self.signed_at.is_some() && ledger.read(|book| roster::is_usurped(book, &ledger.gate, ledger.run, epoch)) {
+            return Err(Trouble::Unfit(format!(
+                "another gate has started under this one's name, {}, from a copy of its state_dir. Give the copy an \
+                 empty state_dir, then restart both",
+                ledger.gate
+            )));
+        }
         self.shared.is_following.store(true, Ordering::Relaxed);
         if let Some(transition) = ledger.read(|book| roster::sign(book, &ledger.gate, ledger.run, epoch, clock::now()))
         {
             self.shared.stand(Standing::Joining);
-            self.signed_at = Instant::now();
+            self.signed_at = None;
             batch.push(Request { transition, reply: tokio::sync::oneshot::channel().0 });
-            return false;
+            return Ok(false);
         }
         let waiting_for = ledger.read(|book| roster::missing(book, epoch));
-        self.shared.stand(if self.signed_at.elapsed() < INTRODUCTION {
+        self.shared.stand(if self.signed_at.get_or_insert_with(Instant::now).elapsed() < INTRODUCTION {
             Standing::Joining
         } else if waiting_for.is_empty() {
             Standing::Selling
         } else {
             Standing::Frozen { waiting_for }
         });
-        true
+        Ok(true)
     }
 }

@@ -23,6 +23,16 @@ pub struct Position {
     pub seq: u64,
 }
 
+impl Position {
+    /// Epochs sort as text, and a gate only ever moves to a later one. So while two masters are up, gates cannot sign
+    /// for both in opposite orders and then sell from both.
+    fn later_epoch(&self) -> Result<CompactString, Trouble> {
+        let generation: u64 = self.epoch.split_once('-').and_then(|(count, _)| count.parse().ok()).unwrap_or(0);
+        let random = getrandom::u64().map_err(|error| Trouble::Unfit(error.to_string()))?;
+        Ok(format_compact!("{:010}-{random:020}", generation + 1))
+    }
+}
+
 pub enum Step {
     /// The changes of others up to the position, and the batch's outcomes unless there are more changes to fetch.
     Forward { to: Position, feed: Vec<Change>, outcomes: Option<Vec<Outcome>> },
@@ -71,10 +81,8 @@ pub struct Remote {
 
 impl Remote {
     pub async fn step(&mut self, from: &Position, batch: &[&Transition]) -> Result<Step, Trouble> {
-        let fresh_epoch =
-            format_compact!("{:016x}", getrandom::u64().map_err(|error| Trouble::Unfit(error.to_string()))?);
         let mut call = APPLY.key(&self.key);
-        call.arg(from.epoch.as_str()).arg(from.seq).arg(fresh_epoch.as_str());
+        call.arg(from.epoch.as_str()).arg(from.seq).arg(from.later_epoch()?.as_str());
         for Transition { writes, moves } in batch {
             call.arg(writes.len()).arg(moves.len());
             for write in writes {
