@@ -19,6 +19,7 @@ mod ordinary_traffic;
 mod overrides;
 mod purchases;
 mod rate_limits;
+mod redis;
 mod refusals;
 mod repeats;
 mod routes;

@@ -29,6 +29,10 @@ impl Port {
             .expect("a free port outside the ephemeral range")
     }
 
+    pub fn number(&self) -> u16 {
+        self.address.port()
+    }
+
     pub fn endpoint(&self) -> Endpoint {
         Endpoint::Tcp(self.address)
     }

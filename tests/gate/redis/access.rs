@@ -1,0 +1,149 @@
+//! Logins, TLS, prefixes, and servers that a gate refuses.
+
+use super::fleet::*;
+use crate::harness::*;
+
+/// The command in the manual, so that the manual cannot go stale.
+fn documented_acl() -> &'static str {
+    include_str!("../../../docs/many-gates.md").lines().find(|line| line.starts_with("ACL SETUSER")).unwrap()
+}
+
+fn start_with_acl_user() -> (Redis, Fleet) {
+    let redis = Redis::start_with("user default off");
+    redis.run(documented_acl());
+    let login = "redis_username = 'stockgate'\nredis_password = 'PASSWORD'";
+    let fleet = Fleet::start(1, |shop, _| shared_sale(shop, STOCK, &redis.url()).with(login));
+    (redis, fleet)
+}
+
+#[test]
+fn a_password_comes_from_the_url_or_a_file_and_is_never_shown() {
+    let redis = Redis::start_with("user default on >sesame ~* +@all");
+    let shop = Shop::start();
+    let with_url = |password| shared_sale(&shop, STOCK, &format!("redis://:{password}@{}", redis.port));
+    let complaint = Gate::stopped(with_url("barley")).fail_to_start();
+    assert!(complaint.contains("turns this gate away") && !complaint.contains("barley"), "{complaint}");
+    assert!(Gate::stopped(shared_sale(&shop, STOCK, &redis.url())).fail_to_start().contains("turns this gate away"));
+
+    let mut by_file = Gate::stopped(shared_sale(&shop, STOCK, &redis.url()).with("redis_password_file = 'password'"));
+    by_file.write("password", "sesame\n");
+    by_file.resume();
+    let fleet = Fleet { gates: vec![by_file, Gate::start(with_url("sesame"))], shop };
+
+    fleet.expect_recovery();
+    assert!(fleet.gates.iter().all(|gate| !format!("{}{}", gate.log(), gate.status()).contains("sesame")));
+}
+
+#[test]
+fn the_documented_acl_is_enough_to_sell_and_to_recover() {
+    let (redis, fleet) = start_with_acl_user();
+
+    fleet.in_mid_sale(|| {
+        redis.run("SCRIPT FLUSH");
+        redis.run("FLUSHALL");
+    });
+
+    fleet.expect_recovery();
+}
+
+#[test]
+fn a_forbidden_write_leaves_no_half_of_a_purchase() {
+    let (redis, fleet) = start_with_acl_user();
+
+    for command in ["hset", "hdel", "hincrby"] {
+        sell(&fleet.gates[0], 1);
+        redis.run(&format!("ACL SETUSER stockgate -{command}"));
+        fleet.gates[0].send(buy(new_buyer())).assert_refused(503, "store_unavailable");
+        redis.run(documented_acl());
+    }
+
+    fleet.expect_recovery();
+}
+
+#[test]
+fn tls_checks_the_server_and_shows_a_client_certificate() {
+    let folder = tempfile::tempdir().unwrap();
+    let certify = |name: &str, more: &str| {
+        let request = format!(
+            "req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name} \
+             -keyout {name}.key -out {name}.pem {more}"
+        );
+        run(program("openssl").args(request.split_whitespace()).current_dir(&folder)).succeeded();
+    };
+    ["ca", "stranger"].iter().for_each(|name| certify(name, "-addext basicConstraints=critical,CA:TRUE"));
+    certify("host", "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1");
+    let (port, files) = (Port::claim(), folder.path().display());
+    let _redis = Redis::start_with(&format!(
+        "tls-port {}\ntls-cert-file {files}/host.pem\ntls-key-file {files}/host.key\ntls-ca-cert-file {files}/ca.pem",
+        port.number()
+    ));
+    let trusting = |shop: &Shop, authority: &str| {
+        shared_sale(shop, STOCK, &format!("rediss://{port}")).with(&format!(
+            "redis_ca_file = '{files}/{authority}.pem'\nredis_cert_file = '{files}/host.pem'\n\
+             redis_key_file = '{files}/host.key'"
+        ))
+    };
+
+    let fleet = Fleet::start(1, |shop, _| trusting(shop, "ca"));
+    let distrustful = Gate::start(trusting(&fleet.shop, "stranger"));
+
+    wait_until("a complaint", || ledger_says(&distrustful, "why").contains("certificate"));
+    distrustful.send(buy("ann")).assert_refused(503, "store_unavailable");
+    fleet.expect_exact_sellout(STOCK);
+}
+
+#[test]
+fn shops_with_different_prefixes_share_nothing() {
+    let redis = Redis::start();
+    let start = |prefix: &str, stock| {
+        Fleet::start(1, |shop, _| shared_sale(shop, stock, &redis.url()).with(&format!("redis_prefix = '{prefix}'")))
+    };
+    let (north, south) = (start("north", 3), start("south", 5));
+
+    north.gates[0].send(buy("ann")).assert_sold();
+    south.gates[0].send(buy("ann")).assert_sold();
+
+    north.expect_exact_sellout(3);
+    south.expect_exact_sellout(5);
+    let mut keys: Vec<String> = redis.query("KEYS *");
+    keys.sort();
+    assert_eq!(keys, ["stockgate:{north}:ledger", "stockgate:{south}:ledger"]);
+}
+
+#[test]
+fn a_redis_that_may_evict_the_ledger_is_refused() {
+    let redis = Redis::start_with("maxmemory-policy volatile-lru");
+    let fleet = Fleet::at(&[redis.url()]);
+    sell(&fleet.gates[0], 5);
+
+    redis.run("CONFIG SET maxmemory-policy allkeys-lru");
+
+    assert!(Gate::stopped(shared_sale(&fleet.shop, STOCK, &redis.url())).fail_to_start().contains("allkeys-lru"));
+    wait_until("the running gate to notice", || ledger_says(&fleet.gates[0], "why").contains("may evict"));
+    fleet.gates[0].send(buy("ann")).assert_refused(503, "store_unavailable");
+    redis.run("CONFIG SET maxmemory-policy noeviction");
+    fleet.expect_recovery();
+}
+
+#[test]
+fn a_full_redis_stops_purchases_and_strands_nothing() {
+    let redis = Redis::start();
+    let fleet = Fleet::at(&[redis.url()]);
+
+    fleet.in_mid_sale(|| redis.run("CONFIG SET maxmemory 1"));
+
+    fleet.gates[0].send(buy("ann")).assert_refused(503, "store_unavailable");
+    redis.run("CONFIG SET maxmemory 0");
+    fleet.expect_recovery();
+}
+
+#[test]
+fn a_ledger_of_another_format_is_refused_and_left_alone() {
+    let (redis, shop) = (Redis::start(), Shop::start());
+    redis.run(&format!("HSET {LEDGER_KEY} format 2"));
+
+    let complaint = Gate::stopped(shared_sale(&shop, STOCK, &redis.url())).fail_to_start();
+
+    assert!(complaint.contains("format 2"), "{complaint}");
+    assert_eq!(fields(&redis, "").len(), 1);
+}
