@@ -33,8 +33,9 @@ pub enum Record {
 }
 
 impl Entry {
-    pub fn recency(&self) -> (u32, Millis) {
-        (self.version, self.changed)
+    /// Time comes first, because versions start again when a record is deleted and made anew.
+    pub fn recency(&self) -> (Millis, u32) {
+        (self.changed, self.version)
     }
 
     pub fn member(&self) -> Option<&Member> {

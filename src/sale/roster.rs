@@ -46,6 +46,7 @@ pub fn replay(ours: &Arc<Entry>, theirs: Option<&Arc<Entry>>) -> Option<Transiti
     if rank(ours) <= rank(theirs) {
         return None;
     }
-    let entry = Entry { version: ours.version.max(theirs.version + 1), ..Entry::clone(ours) };
+    let (version, changed) = (ours.version.max(theirs.version + 1), ours.changed.max(theirs.changed));
+    let entry = Entry { version, changed, ..Entry::clone(ours) };
     Some(Transition::default().with_entry(Some(theirs), Arc::new(entry)))
 }

@@ -114,7 +114,9 @@ impl Transition {
     /// Also replaces `old`, or creates the record.
     pub fn with(self, old: Option<&Entry>, id: Id, record: Record, now: Millis) -> Self {
         let version = old.map_or(0, |old| old.version) + 1;
-        self.with_entry(old, Arc::new(Entry { id, version, changed: now, record }))
+        // A gate with a slow clock must not make a change look older than what it replaces.
+        let changed = old.map_or(now, |old| now.max(old.changed));
+        self.with_entry(old, Arc::new(Entry { id, version, changed, record }))
     }
 
     pub fn delete(old: &Entry) -> Self {

@@ -43,7 +43,7 @@ fn reserve(store: &Store, claim: &Claim) -> Outcome {
 }
 
 fn settlement(store: &Store, claim: &Claim, verdict: Verdict) -> Transition {
-    store.read(|book| rules::settle(book.get(&claim.id)?, verdict, NOW)).unwrap()
+    store.read(|book| rules::settle(book.get(&claim.id)?, verdict, None, NOW)).unwrap()
 }
 
 fn a_rush_gets_the_stock_and_no_more(store: Store) -> Store {

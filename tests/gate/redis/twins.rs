@@ -29,7 +29,7 @@ fn random_transition(random: &mut Rng, book: &Book, step: usize) -> Option<Trans
         7 => rules::withdraw(book, &fresh, now),
         8 => rules::expire(book.get(&recent)?, DEADLINE),
         9 => rules::prune(book.get(&recent)?, Millis::MAX),
-        _ => rules::settle(book.get(&recent)?, verdict, now),
+        _ => rules::settle(book.get(&recent)?, verdict, None, now),
     }
 }
 
@@ -92,4 +92,25 @@ fn a_gate_catches_up_however_much_it_missed() {
     assert_eq!(fields(&redis, "f:").len(), 65_536);
     assert_eq!(reader.apply(rules::reserve(&[claim("a", "7", "ann", 1)], None, NOW)), Outcome::Applied);
     [writer, reader].into_iter().for_each(Store::close);
+}
+
+#[test]
+fn the_latest_total_survives_a_restore_despite_deletions_and_slow_clocks() {
+    let mut redis = Redis::start();
+    let store = Store::open(Some(&redis));
+    let set_total = |item_id, total, now| store.follow(|book| rules::set_total(book, &item(item_id), total, now));
+    for total in [100, 200] {
+        ["remade", "slow"].into_iter().for_each(|item_id| set_total(item_id, total, NOW));
+    }
+    redis.run("SAVE");
+    store.follow(|book| Some(Transition::delete(book.get("sphones/remade")?)));
+    set_total("remade", 5, NOW + 1);
+    set_total("slow", 5, NOW - 1);
+
+    redis.kill();
+    redis.resume();
+
+    wait_until("the lower totals", || fields(&redis, "c:f").values().all(|free| free == "5"));
+    assert_eq!((store.counts("remade").total, store.counts("slow").total), (5, 5));
+    store.close();
 }
