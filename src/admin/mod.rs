@@ -3,6 +3,7 @@
 mod alarms;
 mod archive;
 pub mod bans;
+mod dashboard;
 pub mod explain;
 mod failure;
 mod metrics;
@@ -68,6 +69,7 @@ impl Admin {
             .route("/api/explain", post(explain::explain))
             .route_layer(middleware::from_fn_with_state(self.clone(), authorise))
             .layer(DefaultBodyLimit::max(MAX_BODY))
+            .merge(dashboard::router())
             .route("/metrics", get(metrics::show))
             .route("/livez", get(async || "ok\n"))
             .route("/readyz", get(readiness))
