@@ -4,6 +4,8 @@ mod check;
 mod client;
 mod curl;
 mod explain;
+mod init;
+mod manuals;
 mod rehearse;
 mod settings;
 pub mod sheet;
@@ -14,9 +16,10 @@ mod table;
 mod winners;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::client::Client;
 use self::settings::{AllSettings, Target};
@@ -35,6 +38,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a starting config and the Nginx files for it
+    Init(Box<init::Args>),
     /// Run the gate, until TERM or INT. HUP reloads the config
     Run(AllSettings),
     /// Report every mistake in the settings, changing nothing
@@ -51,6 +56,10 @@ enum Command {
     Winners(winners::WinnersArgs),
     #[command(flatten)]
     Steer(steer::Steer),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages to a folder
+    Man { folder: PathBuf },
 }
 
 pub fn main() -> ExitCode {
@@ -67,6 +76,7 @@ pub fn main() -> ExitCode {
 
 fn execute(command: Command, target: Sources) -> anyhow::Result<()> {
     match command {
+        Command::Init(args) => init::run(&args, &target),
         Command::Run(settings) => {
             let sources = settings.over(target);
             let (config, _warnings) = sources.load()?;
@@ -80,5 +90,7 @@ fn execute(command: Command, target: Sources) -> anyhow::Result<()> {
         Command::Stock(args) => stock::run(args, &target),
         Command::Winners(args) => winners::run(&args, &Client::new(&target)?),
         Command::Steer(command) => steer::run(command, &Client::new(&target)?),
+        Command::Completions { shell } => manuals::print_completions(Cli::command(), shell),
+        Command::Man { folder } => manuals::write_man_pages(Cli::command(), &folder),
     }
 }

@@ -23,7 +23,7 @@ pub use address::Address;
 pub use filter::Filter;
 pub use limits::{Limits, Rate};
 pub use log::Log;
-pub use overrides::{Override, SETTINGS, Setting};
+pub use overrides::{Override, SETTINGS, Setting, matcher_fields};
 pub use problem::Report;
 pub use refusal::{Code, Replacement, Replacements};
 pub use route::{Action, Route};

@@ -104,7 +104,7 @@ fn set(root: &mut Node, key: &str, values: &[String], origin: &Origin) -> Result
                     *child(node, item.trim(), origin)? = text(total, origin);
                 }
             }
-            (None, "route.sold" | "route.refused") => nodes.push(matcher(value, origin)?),
+            (None, "route.sold" | "route.refused") => nodes.push(table(&matcher_fields(value)?, origin)),
             (None, _) if is_list => {
                 nodes.extend(value.split(',').filter(|part| !part.is_empty()).map(|part| text(part.trim(), origin)));
             }
@@ -120,12 +120,12 @@ fn set(root: &mut Node, key: &str, values: &[String], origin: &Origin) -> Result
 }
 
 /// `json:code=200`, `header:Location=/done`, `status=302` or `contains=Thank you`.
-fn matcher(value: &str, origin: &Origin) -> Result<Node, String> {
+pub fn matcher_fields(value: &str) -> Result<Vec<(&str, &str)>, String> {
     let (left, wanted) = value.split_once('=').map_or((value, None), |(left, wanted)| (left, Some(wanted)));
     match (left.split_once(':'), wanted) {
-        (Some(place), Some(wanted)) => Ok(table(&[place, ("equals", wanted)], origin)),
-        (Some(place), None) => Ok(table(&[place], origin)),
-        (None, Some(wanted)) => Ok(table(&[(left, wanted)], origin)),
+        (Some(place), Some(wanted)) => Ok(vec![place, ("equals", wanted)]),
+        (Some(place), None) => Ok(vec![place]),
+        (None, Some(wanted)) => Ok(vec![(left, wanted)]),
         (None, None) => Err("write json:code=200, header:NAME=VALUE, status=302 or contains=TEXT".into()),
     }
 }
