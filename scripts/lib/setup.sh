@@ -31,6 +31,8 @@ is_installed() {
     case $1 in
         apache2-utils) command -v ab ;;
         build-essential) command -v cc ;;
+        chromium-driver) command -v chromedriver ;;
+        dpkg-dev) command -v dpkg-shlibdeps ;;
         libnginx-mod-http-lua) [[ -e $(find_nginx_modules)/ngx_http_lua_module.so ]] ;;
         lua-check) command -v luacheck ;;
         mariadb-server) command -v mariadbd && command -v mariadb-install-db && command -v mariadb ;;
@@ -38,6 +40,7 @@ is_installed() {
         php-fpm) find_php_fpm ;;
         php-mysql) [[ $("$(find_php_fpm)" -m) == *pdo_mysql* ]] ;;
         procps) command -v pgrep ;;
+        prometheus) command -v promtool ;;
         util-linux) command -v taskset ;;
         *) command -v "$1" ;;
     esac &>/dev/null

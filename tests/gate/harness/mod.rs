@@ -1,5 +1,6 @@
 //! Real servers on loopback, and clients for them. Every server stops when its value is dropped.
 
+mod browser;
 mod client;
 mod config;
 mod crowd;
@@ -15,6 +16,7 @@ mod request;
 mod shop;
 mod wait;
 
+pub use browser::Browser;
 pub use client::{Connection, Endpoint, Server, first_reply};
 pub use config::Config;
 pub use crowd::Crowd;
