@@ -1,8 +1,11 @@
 //! Bans of addresses, networks and buyers.
 
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
 use axum::Json;
 use axum::extract::State;
-use compact_str::CompactString;
+use compact_str::{CompactString, format_compact};
+use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -48,8 +51,7 @@ impl BanRequest {
     fn target(&self) -> Result<(BanKind, CompactString), Failure> {
         match (&self.address, &self.buyer) {
             (Some(address), None) => {
-                address.trim().parse::<IpRange>().map_err(Failure::invalid)?;
-                Ok((BanKind::Address, address.trim().to_lowercase().into()))
+                Ok((BanKind::Address, one_spelling(address.trim().parse().map_err(Failure::invalid)?)))
             }
             (None, Some(buyer)) => match buyer_id(buyer.as_bytes()) {
                 Ok(Some(id)) => Ok((BanKind::Buyer, id)),
@@ -57,6 +59,24 @@ impl BanRequest {
             },
             _ => Err(Failure::invalid("name either an address or a buyer")),
         }
+    }
+}
+
+/// So that `unban` finds a ban however either was written.
+fn one_spelling(range: IpRange) -> CompactString {
+    let (first, last, host_bits): (IpAddr, IpAddr, _) = match range {
+        IpRange::V4(first, last) => {
+            (Ipv4Addr::from(first).into(), Ipv4Addr::from(last).into(), (first ^ last).count_ones())
+        }
+        IpRange::V6(first, last) => {
+            (Ipv6Addr::from(first).into(), Ipv6Addr::from(last).into(), (first ^ last).count_ones())
+        }
+    };
+    let prefix = if first.is_ipv4() { 32 } else { 128 } - host_bits as u8;
+    match IpNet::new(first, prefix) {
+        _ if first == last => format_compact!("{first}"),
+        Ok(network) if (network.network(), network.broadcast()) == (first, last) => format_compact!("{network}"),
+        _ => format_compact!("{first}-{last}"),
     }
 }
 
@@ -72,8 +92,16 @@ pub(super) async fn impose(State(admin): Shared, input: Input<BanRequest>) -> Re
     let ban = Ban { kind, target, until: clock::now() + millis(duration), reason };
     admin.gate.ledger.update(|book, now| ban.impose(book, now)).await?;
     admin.gate.refresh_controls();
-    tracing::info!(action = "ban", ?kind, who = ban.target.as_str(), until = clock::show(ban.until), "operator");
-    Ok(Json((&ban).into()))
+    let shown = ShownBan::from(&ban);
+    tracing::info!(
+        action = "ban",
+        ?kind,
+        who = shown.target.as_str(),
+        until = shown.until,
+        reason = shown.reason,
+        "operator"
+    );
+    Ok(Json(shown))
 }
 
 pub(super) async fn lift(State(admin): Shared, input: Input<BanRequest>) -> Reply<Value> {

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Shared;
 use super::failure::{Failure, Input, Reply};
+use crate::config::Config;
+use crate::filter::client_address;
 use crate::gate::{Explanation, Visit};
 use crate::php::{Head, Target};
 use crate::upstream::Inflow;
@@ -28,12 +30,15 @@ pub struct Described {
 }
 
 impl Described {
-    pub fn into_visit(self) -> anyhow::Result<Visit> {
+    pub fn into_visit(self, config: &Config) -> anyhow::Result<Visit> {
         let mut headers = HeaderMap::new();
         for (name, value) in &self.headers {
             headers.try_append(HeaderName::try_from(name)?, HeaderValue::try_from(value)?)?;
         }
-        let client = self.client.unwrap_or([127, 0, 0, 1].into());
+        // As if Nginx had passed it on from this machine.
+        let forwarded_for = headers.get_all("x-forwarded-for").iter().map(HeaderValue::as_bytes);
+        let forwarded = client_address([127, 0, 0, 1].into(), forwarded_for, &config.trusted_proxies);
+        let client = self.client.map_or(forwarded, |client| client.to_canonical());
         let mut head = Head::new(self.method.parse()?, Target::split(self.target.into()), headers, client);
         head.join_cookies();
         Ok(Visit::new(head, Inflow::Whole(Bytes::from(BASE64_STANDARD.decode(self.body_base64)?))))
@@ -41,6 +46,6 @@ impl Described {
 }
 
 pub(super) async fn explain(State(admin): Shared, input: Input<Described>) -> Reply<Explanation> {
-    let visit = input?.0.into_visit().map_err(|error| Failure::invalid(error.to_string()))?;
+    let visit = input?.0.into_visit(&admin.gate.rules().config).map_err(|error| Failure::invalid(error.to_string()))?;
     Ok(Json(admin.gate.explain(visit).await))
 }

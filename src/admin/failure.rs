@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::rejection::JsonRejection;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use crate::store::Unavailable;
@@ -30,6 +30,18 @@ impl Failure {
     pub fn internal(error: impl std::fmt::Display) -> Self {
         Self(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
     }
+}
+
+/// Axum refuses a bad path, query or method in plain text.
+pub async fn in_json(response: Response) -> Response {
+    const LONGEST: usize = 4096;
+    let status = response.status();
+    if status.is_success() || response.headers().get(header::CONTENT_TYPE).is_some_and(|is| is == "application/json") {
+        return response;
+    }
+    let text = axum::body::to_bytes(response.into_body(), LONGEST).await.unwrap_or_default();
+    let why = if text.is_empty() { status.to_string() } else { String::from_utf8_lossy(&text).into_owned() };
+    Failure(status, why).into_response()
 }
 
 impl From<Unavailable> for Failure {

@@ -86,7 +86,11 @@ async fn authorise(State(admin): Shared, request: Request, next: Next) -> Respon
         let why = "send \"Authorization: Bearer TOKEN\", with the token from admin.token in state_dir";
         return ([(header::WWW_AUTHENTICATE, "Bearer")], Failure(StatusCode::UNAUTHORIZED, why.into())).into_response();
     }
-    let mut response = next.run(request).await;
+    // A client that hangs up must not leave a change half made, or unlogged.
+    let mut response = match tokio::spawn(next.run(request)).await {
+        Ok(response) => failure::in_json(response).await,
+        Err(panic) => Failure::internal(panic).into_response(),
+    };
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }

@@ -15,6 +15,7 @@ impl Admin {
         match &reloaded {
             Ok(()) => tracing::info!(action = "reload", "operator"),
             Err(Failure(_, why)) => {
+                let why = without_quoted_lines(why);
                 tracing::error!(action = "reload", why, "operator: the reload failed and changed nothing")
             }
         }
@@ -37,6 +38,12 @@ impl Admin {
         gate.rebuild(Some(Arc::new(config)));
         Ok(())
     }
+}
+
+/// A report quotes the config's lines behind a `|`, and any of them may hold a secret.
+fn without_quoted_lines(report: &str) -> String {
+    let is_quoted = |line: &str| line.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').starts_with('|');
+    report.lines().filter(|line| !is_quoted(line)).flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
 }
 
 fn needs_restart(old: &Config, new: &Config) -> Option<&'static str> {

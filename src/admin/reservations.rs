@@ -46,6 +46,9 @@ pub struct Listed {
     pub cursor: Option<String>,
     #[serde(default)]
     pub more: bool,
+    /// The gate is out of touch with the ledger, so it lists only what it knows.
+    #[serde(default)]
+    pub partial: bool,
 }
 
 #[derive(Deserialize)]
@@ -74,18 +77,20 @@ impl Filter {
 
 pub(super) async fn doubts(With(admin): Shared, Query(filter): Query<Filter>) -> Reply<Listed> {
     filter.check_sale(&admin)?;
+    let partial = !admin.gate.ledger.is_whole();
     Ok(Json(admin.gate.ledger.read(|book| {
         let doubts = || book.unresolved().filter(|entry| filter.admits(entry, State::InDoubt));
         let reservations = doubts().take(filter.limit.unwrap_or(usize::MAX)).filter_map(Shown::of).collect();
-        Listed { reservations, count: Some(doubts().count()), ..Listed::default() }
+        Listed { reservations, count: Some(doubts().count()), partial, ..Listed::default() }
     })))
 }
 
 pub(super) async fn winners(With(admin): Shared, Query(filter): Query<Filter>) -> Reply<Listed> {
     filter.check_sale(&admin)?;
+    let partial = !admin.gate.ledger.is_whole();
     let (entries, cursor, more) = admin.gate.ledger.sold_since(filter.cursor.as_deref().unwrap_or_default(), PAGE);
     let reservations = entries.iter().filter(|entry| filter.admits(entry, State::Sold)).filter_map(Shown::of).collect();
-    Ok(Json(Listed { reservations, cursor: Some(cursor), more, ..Listed::default() }))
+    Ok(Json(Listed { reservations, cursor: Some(cursor), more, partial, ..Listed::default() }))
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -167,7 +172,9 @@ async fn change(
         return Err(Failure::not_found("there is no such reservation; `stockgate doubts` lists those in doubt"));
     }
     if let Some(other) = reservations.iter().find(|shown| shown.state != wanted) {
-        return Err(Failure::conflict(format!("reservation {} is {}, not in doubt", other.id, other.state.name())));
+        let hint = if other.state == State::Sold { "; `stockgate cancel` undoes a sale" } else { "" };
+        let (id, state) = (&other.id, other.state.name());
+        return Err(Failure::conflict(format!("reservation {id} is {state}, not in doubt{hint}")));
     }
     for Shown { id, sale, item, buyer, units, .. } in reservations.iter().filter(|_| is_changed) {
         tracing::info!(action, %id, item = %format_args!("{sale}/{item}"), buyer = buyer.as_str(), units, fate = wanted.name(), "operator");

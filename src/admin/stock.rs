@@ -25,6 +25,8 @@ pub struct StockRequest {
     pub remove: Vec<String>,
     pub dry_run: bool,
     pub keep_started: bool,
+    /// `totals` are opening stock, as in the config: waves already released stay on top of them.
+    pub before_waves: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -47,6 +49,7 @@ pub struct StockChange {
 #[derive(Clone, Copy)]
 enum Edit {
     Set(u32),
+    SetOpening(u32),
     Add(i64),
     Remove,
 }
@@ -100,7 +103,8 @@ pub(super) async fn change(
 
 fn edits(admin: &Admin, sale: &Sale, request: &StockRequest) -> Result<BTreeMap<ItemKey, Edit>, Failure> {
     let (rules, mut edits) = (admin.gate.rules(), BTreeMap::new());
-    let totals = request.totals.iter().map(|(id, total)| (id, Edit::Set(*total)));
+    let set = if request.before_waves { Edit::SetOpening } else { Edit::Set };
+    let totals = request.totals.iter().map(|(id, total)| (id, set(*total)));
     let additions = request.add.iter().map(|(id, units)| (id, Edit::Add(*units)));
     for (id, edit) in totals.chain(additions).chain(request.remove.iter().map(|id| (id, Edit::Remove))) {
         let id = item_id(id).map_err(Failure::invalid)?;
@@ -126,13 +130,15 @@ fn plan(
     let (mut report, mut transitions) = (StockReport::default(), Vec::new());
     for (item, edit) in edits {
         let (entry, taken) = (book.get(&Stock::id(item)), book.counts(item).taken());
-        let before = entry.and_then(|entry| entry.stock()).map(|stock| stock.total);
+        let stock = entry.and_then(|entry| entry.stock());
+        let (before, from_waves) = (stock.map(|stock| stock.total), stock.map_or(0, |stock| stock.from_waves));
         let in_range = |total: i64| {
             let total = u32::try_from(total).ok().filter(|total| *total <= MAX_UNITS);
             total.ok_or_else(|| Failure::invalid(format!("item {}: a total is from 0 to {MAX_UNITS}", item.id)))
         };
         let after = match (*edit, before) {
             (Edit::Set(total), _) => Some(in_range(total.into())?),
+            (Edit::SetOpening(units), _) => Some(in_range(i64::from(units) + i64::from(from_waves))?),
             (Edit::Add(units), Some(before)) => Some(in_range(units.saturating_add(before.into()))?),
             (Edit::Remove, Some(_)) => None,
             (_, None) => return Err(Failure::not_found(format!("item {} is not in this sale", item.id))),

@@ -23,6 +23,9 @@ pub(super) async fn change(State(admin): Shared, input: Input<SwitchChange>) -> 
     if let Some(sale) = &sale {
         admin.sale(sale)?;
     }
+    if (paused, shed, busy) == (None, None, None) {
+        return Err(Failure::invalid("give `paused`, `shed` or `busy`"));
+    }
     if shed.is_some_and(|percent| percent > 100) {
         return Err(Failure::invalid("`shed` is a percentage, from 0 to 100"));
     }

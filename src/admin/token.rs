@@ -15,7 +15,8 @@ impl Token {
     pub fn read(state_dir: &Path) -> anyhow::Result<Self> {
         let path = state_dir.join(FILE);
         let text = std::fs::read_to_string(&path).with_context(|| {
-            format!("cannot read {}; use the gate's own config or --state-dir, as its user or root", path.display())
+            let hint = "start the gate, then use its own config or --state-dir, as its user or root";
+            format!("cannot read {} ({hint})", path.display())
         })?;
         ensure!(text.trim().len() >= SHORTEST, "{} holds no token; remove it and restart the gate", path.display());
         Ok(Self(text.trim().into()))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use bytes::Bytes;
 use http::{Method, Request, header};
 use http_body_util::{BodyExt, Full};
@@ -24,7 +24,12 @@ pub struct Client {
 
 impl Client {
     pub fn new(sources: &Sources) -> anyhow::Result<Self> {
-        let control = sources.load_control()?;
+        // A file that is not even TOML must not keep an operator from pausing the sale.
+        let is_given = |key: &str| sources.overrides.iter().any(|given| given.key == key);
+        let file = sources.file.clone().filter(|_| !(is_given("admin") && is_given("state_dir")));
+        let control = Sources { file, ..sources.clone() }.load_control().map_err(|report| {
+            anyhow!("{report}\n\nTo reach a running gate without the file, give both --admin and --state-dir.")
+        })?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         Ok(Self { token: Token::read(&control.state_dir)?, address: control.admin, runtime })
     }

@@ -11,6 +11,7 @@ use crate::store::Ledger;
 
 pub fn run(curl: Curl, sources: &Sources) -> anyhow::Result<()> {
     let (request, mut out) = (curl.describe()?, std::io::stdout().lock());
+    let request_line = format!("{} {}", request.method, request.target);
     let explanation = match Client::new(sources).ok().filter(Client::is_reachable) {
         Some(client) => client.post("/api/explain", &request)?,
         None if sources.file.is_none() => anyhow::bail!("no running gate was found; name its config with -c"),
@@ -19,6 +20,7 @@ pub fn run(curl: Curl, sources: &Sources) -> anyhow::Result<()> {
             by_config(request, sources)?
         }
     };
+    writeln!(out, "request  {request_line}")?;
     writeln!(out, "route    {}", explanation.route.as_deref().unwrap_or("none"))?;
     for item in &explanation.items {
         writeln!(out, "item     {} x {} (sale {}, {} available)", item.item, item.units, item.sale, item.available)?;
@@ -27,7 +29,11 @@ pub fn run(curl: Curl, sources: &Sources) -> anyhow::Result<()> {
         writeln!(out, "item     none on sale")?;
     }
     writeln!(out, "buyer    {}", explanation.buyer.as_deref().unwrap_or("none"))?;
-    Ok(writeln!(out, "verdict  {}: {}", explanation.verdict, explanation.detail)?)
+    writeln!(out, "verdict  {}: {}", explanation.verdict, explanation.detail)?;
+    if explanation.shadow {
+        writeln!(out, "\nShadow mode is on, so it is forwarded whatever the verdict.")?;
+    }
+    Ok(())
 }
 
 /// A gate of its own, on a ledger that is thrown away.
@@ -36,6 +42,7 @@ fn by_config(request: Described, sources: &Sources) -> anyhow::Result<Explanatio
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let gate = Gate::new(config, Ledger::open(scratch.path(), None)?)?;
         gate.ledger.start_selling(|| gate.rules().config.clone()).await;
-        Ok(gate.explain(request.into_visit()?).await)
+        let visit = request.into_visit(&gate.rules().config)?;
+        Ok(gate.explain(visit).await)
     })
 }

@@ -30,16 +30,20 @@ pub fn parse(bytes: &[u8]) -> anyhow::Result<Totals> {
 
 fn rows_under_header(text: &str, separator: u8) -> anyhow::Result<Option<Vec<Row>>> {
     let mut builder = csv::ReaderBuilder::new();
-    let reader = builder.has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
+    let mut reader = builder.has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
     let (mut header, mut rows) = (None, Vec::new());
     let (mut line, mut counted) = (1, 0);
-    for record in reader.into_records() {
-        let record = record?;
+    let mut record = csv::StringRecord::new();
+    while reader.read_record(&mut record)? {
         // The reader's own count leaves a record on the empty line before it.
         let start = record.position().map_or(0, |position| position.byte() as usize);
         let start = text.len() - text.get(start..).unwrap_or_default().trim_start_matches('\n').len();
         line += text.get(counted..start).unwrap_or_default().matches('\n').count() as u64;
         counted = start;
+        let written = text.get(start..reader.position().byte() as usize).unwrap_or_default();
+        if header.is_some() && record.as_slice().trim_end().contains('\n') && written.matches('"').count() % 2 == 1 {
+            bail!("row {line} opens a quote that is never closed, which would hide the rows below it");
+        }
         let cells: Vec<&str> = record.iter().map(unquote).collect();
         let width = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
         let named =
@@ -197,6 +201,7 @@ mod tests {
             ("1,23457E+12;5", "row 3: the spreadsheet has rounded"),
             ("1001;5\nTotal;5", "row 4: \"Total\" looks like a sum"),
             ("1001;1;200", "row 3 has more cells"),
+            ("item;stock;name\n1001;5;\"Phone\n1002;6;Case\n", "row 4 opens a quote"),
         ] {
             let error = parse(format!("item;stock\n\n{rows}").as_bytes()).unwrap_err().to_string();
             assert!(error.contains(expected), "{error}");

@@ -154,10 +154,12 @@ pub fn run(command: Steer, client: &Client) -> anyhow::Result<()> {
             let doubts: Listed =
                 client.get(&format!("/api/doubts?sale={}", escape(&which.sale.unwrap_or_default())))?;
             match (format.json, doubts.reservations.is_empty()) {
-                (true, _) => serde_json::to_string(&doubts)?,
-                (false, true) => "No units are in doubt.".into(),
-                (false, false) => return print_reservations(&mut out, &doubts),
+                (true, _) => writeln!(out, "{}", serde_json::to_string(&doubts)?)?,
+                (false, true) => writeln!(out, "No units are in doubt.")?,
+                (false, false) => print_reservations(&mut out, &doubts)?,
             }
+            anyhow::ensure!(!doubts.partial, super::winners::PARTIAL);
+            return Ok(());
         }
         Steer::Resolve { ids, fate } => {
             let state = if fate == Fate::Sold { State::Sold } else { State::Released };

@@ -36,9 +36,9 @@ enum Change {
         #[arg(required_unless_present = "query", conflicts_with = "query")]
         sheet: Option<PathBuf>,
         /// A read-only query that gives `item` and `stock`. Items that have begun to sell keep their totals
-        #[arg(long, value_name = "SQL")]
+        #[arg(long, value_name = "SQL", requires = "database")]
         query: Option<String>,
-        /// mysql://USER:PASSWORD@HOST:3306/NAME [default: `database` under [records]]
+        /// mysql://USER:PASSWORD@HOST:3306/NAME
         #[arg(long, value_name = "URL", env = "STOCKGATE_DATABASE", hide_env_values = true)]
         database: Option<String>,
     },
@@ -60,15 +60,16 @@ enum Change {
 
 pub fn run(args: StockArgs, sources: &Sources) -> anyhow::Result<()> {
     let client = Client::new(sources)?;
-    let mut request = StockRequest { dry_run: args.dry_run, ..StockRequest::default() };
+    let before_waves = matches!(args.change, Change::Load { .. });
+    let mut request = StockRequest { dry_run: args.dry_run, before_waves, ..StockRequest::default() };
     match args.change {
         Change::Load { sheet: Some(path), .. } => {
             let read = std::fs::read(&path).map_err(anyhow::Error::from).and_then(|bytes| sheet::parse(&bytes));
             request.totals = read.with_context(|| path.display().to_string())?;
         }
         Change::Load { query, database, .. } => {
-            let url = database.map_or_else(|| configured_database(sources), Ok)?;
-            request.totals = client.block_on(from_database(&url, &query.unwrap_or_default()))?;
+            request.totals =
+                client.block_on(from_database(&database.unwrap_or_default(), &query.unwrap_or_default()))?;
             // The shop's column is what is left, and stops being a total at the first sale.
             request.keep_started = true;
         }
@@ -80,15 +81,11 @@ pub fn run(args: StockArgs, sources: &Sources) -> anyhow::Result<()> {
     print(&client.post(&format!("/api/sales/{}/stock", escape(&sale)), &request)?, args.dry_run)
 }
 
-fn configured_database(sources: &Sources) -> anyhow::Result<String> {
-    let _ = sources;
-    bail!("name the shop's database with --database or STOCKGATE_DATABASE")
-}
-
 fn only_sale(client: &Client) -> anyhow::Result<String> {
     let status: Status = client.get("/api/sales?limit=0")?;
     match &status.sales.keys().collect::<Vec<_>>()[..] {
         [only] => Ok(only.to_string()),
+        [] => bail!("the config has no sale; add a [[sale]] with a name, and reload"),
         names => bail!("name the sale with --sale; the config has {names:?}"),
     }
 }
@@ -131,6 +128,14 @@ fn print(report: &StockReport, is_dry_run: bool) -> anyhow::Result<()> {
     let over = report.changes.iter().filter(|change| change.after.is_some_and(|total| change.taken > total.into()));
     if let count @ 1.. = over.count() {
         writeln!(out, "Warning: for {count} item(s), more units are already taken than the new total.")?;
+    }
+    let is_padded = |id: &str| id.len() > 1 && id.starts_with('0') && id.bytes().all(|byte| byte.is_ascii_digit());
+    if let Some(change) = report.changes.iter().find(|change| change.after.is_some() && is_padded(&change.item)) {
+        let id = &change.item;
+        writeln!(out, "Warning: {id} is matched as text. If the shop's ids are numbers, leave out the leading zeros.")?;
+    }
+    if report.changes.iter().any(|change| change.after.is_none()) {
+        writeln!(out, "A removed item is ordinary trade: the gate no longer limits its orders.")?;
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use clap::{Args, ValueEnum};
 use super::client::{Client, escape};
 use crate::admin::reservations::{Listed, Shown};
 
+pub const PARTIAL: &str = "the gate is out of touch with the ledger, so this list may be incomplete";
 const POLL: Duration = Duration::from_millis(250);
 
 #[derive(Args)]
@@ -38,7 +39,7 @@ enum Format {
 pub fn run(args: &WinnersArgs, client: &Client) -> anyhow::Result<()> {
     let is_csv = args.format == Format::Csv && !args.json;
     let (mut cursor, mut printed) = (String::new(), HashSet::new());
-    let mut winners = fetch(args, client, &mut cursor)?;
+    let Listed { reservations: mut winners, partial, .. } = fetch(args, client, &mut cursor)?;
     let mut out = BufWriter::new(std::io::stdout().lock());
     if is_csv {
         writeln!(out, "at,sale,item,buyer,units,order,id")?;
@@ -52,13 +53,14 @@ pub fn run(args: &WinnersArgs, client: &Client) -> anyhow::Result<()> {
         }
         out.flush()?;
         if !args.follow {
+            anyhow::ensure!(!partial, PARTIAL);
             return Ok(());
         }
         let mut has_complained = false;
         winners = loop {
             std::thread::sleep(POLL);
             match fetch(args, client, &mut cursor) {
-                Ok(winners) => break winners,
+                Ok(listed) => break listed.reservations,
                 Err(_) if has_complained => {}
                 Err(error) => has_complained = writeln!(std::io::stderr(), "waiting for the gate: {error:#}").is_ok(),
             }
@@ -67,7 +69,7 @@ pub fn run(args: &WinnersArgs, client: &Client) -> anyhow::Result<()> {
 }
 
 /// Moves the cursor only if every page arrives.
-fn fetch(args: &WinnersArgs, client: &Client, cursor: &mut String) -> anyhow::Result<Vec<Shown>> {
+fn fetch(args: &WinnersArgs, client: &Client, cursor: &mut String) -> anyhow::Result<Listed> {
     let (sale, mut next, mut winners) = (escape(args.sale.as_deref().unwrap_or_default()), cursor.clone(), Vec::new());
     loop {
         let page: Listed = client.get(&format!("/api/winners?sale={sale}&cursor={next}"))?;
@@ -77,7 +79,7 @@ fn fetch(args: &WinnersArgs, client: &Client, cursor: &mut String) -> anyhow::Re
             *cursor = next;
             // Ids begin with the time of reserving.
             winners.sort_by(|a, b| a.id.cmp(&b.id));
-            return Ok(winners);
+            return Ok(Listed { reservations: winners, partial: page.partial, ..Listed::default() });
         }
     }
 }

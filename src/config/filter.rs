@@ -55,6 +55,9 @@ fn read_addresses(section: &Section, inline: &'static str, files: &'static str) 
         parse_ip_list(&super::decode(&bytes))
             .map_err(|(line, why)| format!("{}, line {line}: {}", path.display(), why.escape_debug()))
     });
+    if lists.iter().flatten().any(Vec::is_empty) {
+        section.warn(files, "a list file has no addresses", "if it is exported or downloaded, check that this worked");
+    }
     set.add(lists.into_iter().flatten().flatten());
     set
 }

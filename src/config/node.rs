@@ -77,7 +77,11 @@ pub fn parse(text: &str, problems: &Problems) -> Option<Node> {
         let span = error.span().unwrap_or_default();
         let line = text.get(..span.start).map(|before| before.matches('\n').count());
         if last_line.replace(line) != Some(line) {
-            problems.error(&Origin::File(span), error.message(), None);
+            let is_odd_space = |c: char| c.is_whitespace() && !c.is_ascii();
+            let has_odd_space =
+                line.and_then(|line| text.lines().nth(line)).is_some_and(|at| at.contains(is_odd_space));
+            let help = has_odd_space.then_some("this line has a no-break or wide space; type a plain one in its place");
+            problems.error(&Origin::File(span), error.message(), help);
         }
     }
     errors.is_empty().then(|| Node { kind: table_from_toml(table.get_ref(), &Origin::File), origin: Origin::Default })

@@ -7,6 +7,7 @@ use super::IpRange;
 pub fn parse_ip_list(text: &str) -> Result<Vec<IpRange>, (usize, String)> {
     let mut ranges = Vec::new();
     let mut title = None;
+    let mut is_in_quotes = false;
     for (index, line) in text.trim_start_matches('\u{feff}').split('\n').enumerate() {
         let before = ranges.len();
         let mut other_word = None;
@@ -27,7 +28,10 @@ pub fn parse_ip_list(text: &str) -> Result<Vec<IpRange>, (usize, String)> {
                 }
             }
         }
-        match other_word {
+        // A spreadsheet's note may run over several lines.
+        let continues_a_note = is_in_quotes;
+        is_in_quotes ^= without_comment(line.trim()).matches('"').count() % 2 == 1;
+        match other_word.filter(|_| !continues_a_note) {
             Some(problem) if ranges.is_empty() => title = Some(problem),
             Some(problem) if ranges.len() == before => return Err(problem),
             _ => {}
@@ -78,6 +82,7 @@ mod tests {
             "; feed of 2027\n192.0.2.1 ; seen with 203.0.113.1\n198.51.100.0 - 198.51.100.255 # note",
             "deny 192.0.2.1;\ndeny 198.51.100.0/24;",
             "192.0.2.1, 198.51.100.0/24",
+            "ip,why\n192.0.2.1,\"a bot,\nseen twice\"\n198.51.100.0/24,\n",
         ] {
             assert_eq!(parse_ip_list(text).as_ref(), Ok(&clean), "{text:?}");
         }

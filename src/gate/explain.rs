@@ -17,6 +17,8 @@ pub struct Explanation {
     /// A refusal's code, or `ordinary`, `callback`, `preflight`, `repeat` or `purchase`.
     pub verdict: String,
     pub detail: String,
+    /// A refusal would only be counted.
+    pub shadow: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,8 +42,13 @@ impl Gate {
             Ok(Admission::Purchase(_)) => ("purchase", "It would join the line, reserve and be forwarded."),
         };
         let route = visit.route.and_then(|index| rules.config.routes.get(index)).map(|route| route.label.clone());
-        let mut explanation =
-            Explanation { route, verdict: verdict.into(), detail: detail.into(), ..Default::default() };
+        let mut explanation = Explanation {
+            route,
+            verdict: verdict.into(),
+            detail: detail.into(),
+            shadow: rules.config.shadow,
+            ..Default::default()
+        };
         let Ok(path) = path::normalise(visit.head.target.path()) else { return explanation };
         let view = View::new(&visit.head, &path, visit.body.bytes());
         if let Ok(Some(order)) = Routes::find(&rules, &view).read_order(&rules, &view, clock::now(), &mut None) {
