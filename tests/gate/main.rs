@@ -17,6 +17,7 @@ mod init;
 mod lifecycle;
 mod line;
 mod matchers;
+mod operating;
 mod ordinary_traffic;
 mod overrides;
 mod purchases;

@@ -23,7 +23,7 @@ pub use crowd::Crowd;
 pub use gate::{Counts, Gate};
 pub use nginx::Nginx;
 pub use port::Port;
-pub use process::{Finished, program, run};
+pub use process::{Finished, Process, program, run};
 pub use redis::Redis;
 pub use relay::Relay;
 pub use reply::Reply;

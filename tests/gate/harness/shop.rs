@@ -105,6 +105,15 @@ impl Shop {
         wait_until(&format!("{count} requests to reach PHP"), || self.requests().len() >= count);
     }
 
+    /// For `--database`.
+    pub fn database_url(&self) -> String {
+        format!("mysql://root@localhost/{}?socket={}", self.database.name, self.database.socket().display())
+    }
+
+    pub fn sql(&self, sql: &str) -> Vec<Vec<String>> {
+        self.database.query(sql)
+    }
+
     pub fn orders(&self) -> Vec<Order> {
         let rows = self.database.query("SELECT buyer, item, quantity FROM orders ORDER BY id");
         let order =
