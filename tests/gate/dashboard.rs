@@ -110,6 +110,55 @@ fn the_controls_change_the_gate_once_confirmed() {
 }
 
 #[test]
+fn an_operator_changes_the_items_of_a_sale_and_archives_it() {
+    let shop = Shop::start();
+    let gate = Gate::start(Config::sale(&shop, 1));
+    gate.send(buy_with("ann", "shop=fail"));
+    let browser = log_in(&gate);
+
+    browser.click("#doubts", "Mark sold");
+    confirm(&browser, "Mark sold");
+    assert_eq!(gate.counts("1001"), Counts::available(0).sold(1));
+
+    browser.click(".sale", "New item");
+    browser.fill("[name=item]", "1002");
+    browser.fill("[name=total]", "5");
+    confirm(&browser, "Set total");
+    browser.expect(".items tbody th", &["1001", "1002"]);
+    browser.click(".items [data-key='1002']", "Remove");
+    confirm(&browser, "Remove");
+    browser.expect(".items tbody th", &["1001"]);
+
+    gate.configure(Config::sale(&shop, 1).without("sale").with(r#"retired_sales = ["phones"]"#));
+    browser.click("header", "Reload config");
+    confirm(&browser, "Reload");
+    browser.expect(".sale", &[]);
+    browser.click("#servers", "Archive a sale");
+    browser.fill("[name=sale]", "phones");
+    confirm(&browser, "Archive");
+    assert_eq!(gate.path("state/archive").read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_frozen_ledger_names_the_missing_gate_and_thaws_when_it_is_vouched_for() {
+    let (shop, redis) = (Shop::start(), Redis::start());
+    let config = Config::sale(&shop, 5).with(&format!("redis = \"{}\"", redis.url()));
+    let (gate, mut doomed) = (Gate::start(&config), Gate::start(&config));
+    let browser = log_in(&gate);
+    browser.expect("#servers li button", &["Vouch"]);
+
+    doomed.kill();
+    redis.run("FLUSHALL");
+    browser.expect("#standing .pill", &["Ledger frozen"]);
+    browser.expect("#servers .pill", &["Missing"]);
+
+    browser.click("#servers", "Vouch");
+    confirm(&browser, "Vouch");
+    browser.expect("#standing .pill", &["Ledger OK"]);
+    gate.send(buy("ann")).assert_sold();
+}
+
+#[test]
 fn a_huge_catalogue_shows_a_few_items_and_is_searched() {
     let shop = Shop::start();
     let gate = Gate::start(Config::sale(&shop, 1));
