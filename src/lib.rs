@@ -1,6 +1,7 @@
 //! A flash-sale admission proxy for unmodified PHP shops. `docs/architecture.md` is the map.
 
 pub mod admin;
+pub mod buyer;
 pub mod cli;
 pub mod clock;
 pub mod config;

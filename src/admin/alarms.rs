@@ -9,8 +9,19 @@ use super::status::Status;
 use crate::clock;
 
 /// Each is also a label of `stockgate_alarm`.
-pub const CODES: [&str; 10] =
-    ["over", "ledger", "doubt_pause", "server_down", "in_doubt", "reload_failed", "paused", "shed", "busy", "shadow"];
+pub const CODES: [&str; 11] = [
+    "over",
+    "ledger",
+    "doubt_pause",
+    "server_down",
+    "in_doubt",
+    "records",
+    "reload_failed",
+    "paused",
+    "shed",
+    "busy",
+    "shadow",
+];
 const CRITICAL: usize = 4;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -43,6 +54,8 @@ pub(super) fn raise(admin: &Admin, status: &Status) -> Vec<Alarm> {
     when(admin.gate.breaker.check(clock::now()).is_err(), "doubt_pause", message.into());
     let message = "The last reload failed, so the config on disk is not the one in use.";
     when(admin.last_reload_failed.load(Ordering::Relaxed), "reload_failed", message.into());
+    let problem = status.records.as_ref().and_then(|records| records.problem.clone());
+    when(problem.is_some(), "records", problem.unwrap_or_default());
     when(site.paused, "paused", "All sales are paused.".into());
     when(site.shed > 0, "shed", format!("{}% of all sale requests are being shed.", site.shed));
     when(site.busy, "busy", "Everyone but callbacks gets the busy page.".into());

@@ -7,6 +7,7 @@ mod dashboard;
 pub mod explain;
 mod failure;
 mod metrics;
+mod orders;
 mod reload;
 pub mod reservations;
 pub mod status;
@@ -62,6 +63,7 @@ impl Admin {
             .route("/api/winners", get(reservations::winners))
             .route("/api/reservations/{id}/resolve", post(reservations::resolve))
             .route("/api/cancel", post(reservations::cancel))
+            .route("/api/orders", post(orders::report))
             .route("/api/bans", get(bans::list).post(bans::impose))
             .route("/api/unban", post(bans::lift))
             .route("/api/gates/{gate}/vouch", post(switches::vouch))

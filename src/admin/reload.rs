@@ -49,6 +49,7 @@ fn without_quoted_lines(report: &str) -> String {
 fn needs_restart(old: &Config, new: &Config) -> Option<&'static str> {
     let changes = [
         ("listen", old.listen != new.listen),
+        ("listen_fastcgi", old.listen_fastcgi != new.listen_fastcgi),
         ("socket_mode", old.socket_mode != new.socket_mode),
         ("admin", old.control.admin != new.control.admin),
         ("state_dir", old.control.state_dir != new.control.state_dir),

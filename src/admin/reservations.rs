@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::failure::{Failure, Input, Reply};
 use super::{Admin, Shared};
 use crate::clock;
-use crate::sale::{Book, Entry, Id, Millis, Reservation, State, Transition, Verdict, buyer_id, item_id, rules};
+use crate::sale::{Book, Entry, Id, Millis, Reservation, State, Transition, buyer_id, item_id, rules};
 
 const PAGE: usize = 10_000;
 
@@ -102,16 +102,10 @@ pub struct Resolution {
 
 pub(super) async fn resolve(With(admin): Shared, Path(id): Path<Id>, input: Input<Resolution>) -> Reply<Listed> {
     let wanted = input?.state;
-    let verdict = match wanted {
-        State::Sold => Verdict::Sold,
-        State::Released => Verdict::Refused,
-        _ => return Err(Failure::invalid("a doubt is resolved as \"sold\" or \"released\"")),
-    };
-    // A forward is still the shop's to decide.
-    let rule = |entry: &Entry, now| {
-        rules::settle(entry, verdict, None, now)
-            .filter(|_| entry.reservation().is_some_and(|held| held.state != State::Forwarded))
-    };
+    if !matches!(wanted, State::Sold | State::Released) {
+        return Err(Failure::invalid("a doubt is resolved as \"sold\" or \"released\""));
+    }
+    let rule = |book: &Book, entry: &Entry, now| rules::resolve(book, entry, wanted == State::Sold, now);
     change(&admin, "resolve", &[id], wanted, rule).await
 }
 
@@ -151,7 +145,7 @@ pub(super) async fn cancel(With(admin): Shared, input: Input<Cancellation>) -> R
         2.. if which.order.is_none() => {
             Err(Failure::conflict(format!("that could mean several reservations; name one of: {}", ids.join(" "))))
         }
-        _ => change(&admin, "cancel", &ids, State::Cancelled, rules::cancel).await,
+        _ => change(&admin, "cancel", &ids, State::Cancelled, |_, entry, now| rules::cancel(entry, now)).await,
     }
 }
 
@@ -161,11 +155,11 @@ async fn change(
     action: &str,
     ids: &[Id],
     wanted: State,
-    rule: impl Fn(&Entry, Millis) -> Option<Transition>,
+    rule: impl Fn(&Book, &Entry, Millis) -> Option<Transition>,
 ) -> Reply<Listed> {
     let ledger = &admin.gate.ledger;
     admin.ensure_whole()?;
-    let all = |book: &Book, now| Transition::all(ids.iter().filter_map(|id| rule(book.get(id)?, now)));
+    let all = |book: &Book, now| Transition::all(ids.iter().filter_map(|id| rule(book, book.get(id)?, now)));
     let is_changed = ledger.update(all).await?.is_some();
     let reservations: Vec<Shown> = ledger.read(|book| ids.iter().filter_map(|id| Shown::of(book.get(id)?)).collect());
     if reservations.is_empty() {

@@ -12,7 +12,7 @@ use super::failure::Reply;
 use super::{Admin, Shared};
 use crate::clock;
 use crate::config::Sale;
-use crate::gate::{Gate, Listing, Rules};
+use crate::gate::{Gate, Listing, RecordsReport, Rules};
 use crate::sale::roster;
 use crate::store::{Ledger, Standing};
 use crate::telemetry::RequestCounts;
@@ -31,6 +31,7 @@ pub struct Status {
     pub site: SiteStatus,
     pub ledger: LedgerStatus,
     pub servers: Vec<ServerStatus>,
+    pub records: Option<RecordsReport>,
     pub alarms: Vec<Alarm>,
     /// Since this gate started, by outcome.
     pub requests: BTreeMap<String, u64>,
@@ -106,6 +107,7 @@ impl Status {
             site: SiteStatus { paused: site.paused, shed: site.shed, busy: site.busy, shadow: rules.config.shadow },
             ledger: LedgerStatus::of(&gate.ledger),
             servers: servers.collect(),
+            records: gate.records.lock().clone(),
             alarms: Vec::new(),
             requests: named(&gate.telemetry.requests),
             would_refuse: named(&gate.telemetry.would_refuse),

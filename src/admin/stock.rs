@@ -151,7 +151,7 @@ fn plan(
             report.changes.push(StockChange { item: item.id.clone(), before, after, taken });
             transitions.extend(match after {
                 Some(total) => rules::set_total(book, item, total, now),
-                None => entry.map(|entry| Transition::delete(entry)),
+                None => rules::remove_item(book, item, now),
             });
         }
     }

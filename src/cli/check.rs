@@ -2,11 +2,13 @@
 
 use std::io::Write;
 
+use super::table;
 use crate::clock;
-use crate::config::{SETTINGS, Sources};
+use crate::config::{Config, SETTINGS, Sources};
+use crate::reconcile::orders;
 use crate::sale::Phase;
 
-pub fn run(sources: &Sources) -> anyhow::Result<()> {
+pub fn run(sources: &Sources, reads_records: bool) -> anyhow::Result<()> {
     let (config, warnings) = sources.load()?;
     let (mut out, mut notes) = (std::io::stdout().lock(), std::io::stderr());
     if !warnings.is_empty() {
@@ -35,5 +37,39 @@ pub fn run(sources: &Sources) -> anyhow::Result<()> {
             .sum();
         writeln!(out, "sale {}: {units} unit(s) of {} item(s), {when}", sale.name, sale.stock.len())?;
     }
+    if reads_records {
+        show_records(&mut out, &config)?;
+    }
     Ok(writeln!(out, "The config is OK.")?)
+}
+
+/// Earlier orders too, so that the query can be tried before the sale.
+fn show_records(out: &mut impl Write, config: &Config) -> anyhow::Result<()> {
+    const NEWEST_SHOWN: usize = 10;
+    let ids = config
+        .sales
+        .iter()
+        .flat_map(|sale| sale.stock.iter().map(|(id, _)| id).chain(sale.parents.iter().map(|(id, _)| id)));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut reading = runtime.block_on(orders::read(&config.records, ids, 0))?;
+    writeln!(out, "\nThe records have {} order line(s) of the config's items, from any time.", reading.rows.len())?;
+    reading.rows.sort_by_key(|row| std::cmp::Reverse(row.created));
+    let rows: Vec<Vec<String>> = (reading.rows.iter().take(NEWEST_SHOWN))
+        .map(|row| {
+            let (created, status) =
+                (clock::show(row.created.unwrap_or(0).saturating_mul(1000)), format!("{:?}", row.status));
+            let texts =
+                [&*row.order_id, &created, &row.item, &row.buyer, &status.to_lowercase(), &row.quantity.to_string()];
+            texts.map(|text| text.escape_debug().to_string()).into()
+        })
+        .collect();
+    if rows.is_empty() {
+        writeln!(out, "A wrong table gives no rows too. Place a test order, and look again.")?;
+    } else {
+        table::print(out, &["order", "created", "item", "buyer", "status", "units"], 5, &rows)?;
+    }
+    if !reading.unknown_statuses.is_empty() {
+        writeln!(out, "The statuses {:?} are in no list, so they count as sold.", reading.unknown_statuses)?;
+    }
+    Ok(writeln!(out)?)
 }

@@ -43,7 +43,13 @@ enum Command {
     /// Run the gate, until TERM or INT. HUP reloads the config
     Run(AllSettings),
     /// Report every mistake in the settings, changing nothing
-    Check(AllSettings),
+    Check {
+        /// Also run the [records] query, and show what it finds
+        #[arg(long)]
+        records: bool,
+        #[command(flatten)]
+        settings: AllSettings,
+    },
     /// Show the route, items, buyer and verdict of a request, changing nothing
     Explain(Box<curl::Curl>),
     /// Send a crowd of buyers to a URL, placing real orders
@@ -83,7 +89,7 @@ fn execute(command: Command, target: Sources) -> anyhow::Result<()> {
             telemetry::start_logging(config.log);
             server::run(config, sources)
         }
-        Command::Check(settings) => check::run(&settings.over(target)),
+        Command::Check { records, settings } => check::run(&settings.over(target), records),
         Command::Explain(curl) => explain::run(*curl, &target),
         Command::Rehearse(args) => rehearse::run(args),
         Command::Status(args) => status::run(&args, &Client::new(&target)?),

@@ -36,9 +36,9 @@ enum Change {
         #[arg(required_unless_present = "query", conflicts_with = "query")]
         sheet: Option<PathBuf>,
         /// A read-only query that gives `item` and `stock`. Items that have begun to sell keep their totals
-        #[arg(long, value_name = "SQL", requires = "database")]
+        #[arg(long, value_name = "SQL")]
         query: Option<String>,
-        /// mysql://USER:PASSWORD@HOST:3306/NAME
+        /// mysql://USER:PASSWORD@HOST:3306/NAME [default: `database` under [records]]
         #[arg(long, value_name = "URL", env = "STOCKGATE_DATABASE", hide_env_values = true)]
         database: Option<String>,
     },
@@ -68,8 +68,10 @@ pub fn run(args: StockArgs, sources: &Sources) -> anyhow::Result<()> {
             request.totals = read.with_context(|| path.display().to_string())?;
         }
         Change::Load { query, database, .. } => {
-            request.totals =
-                client.block_on(from_database(&database.unwrap_or_default(), &query.unwrap_or_default()))?;
+            let configured = || sources.load().ok()?.0.records.database.map(|url| url.0);
+            let url =
+                database.or_else(configured).context("name the shop's database with --database, or under [records]")?;
+            request.totals = client.block_on(from_database(&url, &query.unwrap_or_default()))?;
             // The shop's column is what is left, and stops being a total at the first sale.
             request.keep_started = true;
         }

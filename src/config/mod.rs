@@ -1,14 +1,21 @@
 //! From a TOML file, variables and flags to one validated, immutable `Config`.
 
 mod address;
+mod ask;
+pub mod buyer;
+mod cart;
+mod consistency;
 mod filter;
 mod limits;
 mod log;
 mod node;
 mod overrides;
+mod preset;
 mod problem;
+mod records;
 mod redis;
 mod refusal;
+mod reply;
 mod route;
 mod sale;
 mod section;
@@ -20,25 +27,32 @@ use std::sync::Arc;
 
 pub use self::redis::Redis;
 pub use address::Address;
+pub use ask::Ask;
+pub use cart::CartLookup;
 pub use filter::Filter;
 pub use limits::{Limits, Rate};
 pub use log::Log;
 pub use overrides::{Override, SETTINGS, Setting, matcher_fields};
+pub use preset::PRESETS;
 pub use problem::Report;
+pub use records::Records;
 pub use refusal::{Code, Replacement, Replacements};
 pub use route::{Action, Route};
 pub use sale::Sale;
 pub use upstream::{Pool, Protocol, Server, Upstream};
 pub use value::{parse_duration, parse_units};
 
+use self::buyer::Buyer;
+use self::node::{Node, Origin};
 use self::problem::Problems;
 use self::section::Section;
 use crate::filter::IpSet;
-use crate::php::Expr;
+use crate::php::{Dialect, Expr};
 
 #[derive(Debug)]
 pub struct Config {
-    pub listen: Address,
+    pub listen: Option<Address>,
+    pub listen_fastcgi: Option<Address>,
     pub socket_mode: u32,
     pub control: Control,
     pub redis: Option<Redis>,
@@ -49,10 +63,13 @@ pub struct Config {
     pub threads: Option<usize>,
     pub retired_sales: Vec<String>,
     pub upstream: Upstream,
-    pub buyer: Option<Expr>,
+    pub buyer: Buyer,
     pub filter: Filter,
     pub limits: Limits,
     pub sales: Vec<Arc<Sale>>,
+    pub dialect: Dialect,
+    pub cart: Option<CartLookup>,
+    pub records: Records,
     pub routes: Vec<Route>,
     pub refusals: Replacements,
 }
@@ -94,8 +111,9 @@ impl Sources {
             None => String::new(),
         };
         let problems = Problems::default();
-        let value = node::parse(&text, &problems).and_then(|mut root| {
+        let value = node::parse(&text, &Origin::File, &problems).and_then(|mut root| {
             overrides::apply(&self.overrides, &mut root, &problems);
+            preset::apply(&mut root, &problems);
             let folder = self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
             read(&Section::root(&root, folder, &problems))
         });
@@ -119,16 +137,16 @@ impl Control {
 impl Config {
     /// Every expression that reads a buyer, an item or a quantity.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        let orders = self.routes.iter().filter_map(|route| match &route.action {
-            Action::Buy { order, .. } => Some(order),
-            Action::Callback => None,
-        });
-        self.buyer.iter().chain(orders.flat_map(|order| order.expressions()))
+        let orders = self.routes.iter().flat_map(|route| route.order.expressions());
+        self.buyer.credentials().chain(&self.buyer.holder).chain(orders)
     }
 
     /// Reads every part before giving up on any, so that all mistakes are reported together.
     fn read(root: &Section) -> Option<Self> {
-        let listen = root.or_default("listen", "127.0.0.1:8080", |node| Address::read(root, node));
+        let address = |node: &Node| Address::read(root, node);
+        let listen_fastcgi = root.optional("listen_fastcgi", address);
+        let usual = if root.has("listen_fastcgi") { "off" } else { "127.0.0.1:8080" };
+        let listen = root.or_default("listen", usual, value::or_off(address));
         let socket_mode = root.or_default("socket_mode", "0660", value::file_mode);
         let control = Control::read(root);
         let redis = Redis::read(root);
@@ -138,32 +156,25 @@ impl Config {
         let log = root.section("log", Log::read);
         let threads = root.optional("threads", value::within(1..=1024));
         let retired_sales = root.list("retired_sales", value::text).unwrap_or_default();
-        let upstream = root.section("upstream", Upstream::read);
+        let records = root.section("records", Records::read);
+        let needs_root = listen != Some(None) || records.as_ref().is_some_and(|records| records.unpaid.is_some());
+        let upstream = root.section("upstream", |upstream| Upstream::read(upstream, needs_root));
         let filter = root.section("filter", Filter::read);
         let limits = root.section("limits", Limits::read);
         let sales = sale::read_all(root);
-        let buyer = root.section("buyer", |buyer| read_buyer(buyer, root.has("sale")));
+        let buyer = root.section("buyer", |buyer| Buyer::read(buyer, root.has("sale")));
+        let dialect = root.section("routing", route::read_dialect);
+        let cart = if root.has("cart") { root.section("cart", CartLookup::read) } else { None };
         let front_controller = upstream.as_ref().and_then(|upstream| upstream.front_controller.as_deref());
         let mut numbers = 1..;
         let routes = root.sections("route", |route| Route::read(route, numbers.next()?, front_controller));
         let refusals = root.section("refusal", Replacements::read);
+        root.has("preset");
 
-        let is_guarded = routes.iter().any(|route| route.as_ref().is_none_or(Route::is_guard));
-        if root.has("sale") && !is_guarded {
-            root.error("sale", "no route guards this sale", "add a [[route]] with action = \"buy\", or pass --path");
-        }
-        let pools = routes.iter().flatten().filter_map(|route| route.pool.as_ref());
-        if pools.flat_map(|pool| &pool.servers).any(|server| server.protocol == Protocol::FastCgi)
-            && upstream.as_ref().is_some_and(|upstream| upstream.root.as_os_str().is_empty())
-        {
-            root.error("upstream", "a route's FastCGI servers need `root`", "add root = \"/var/www/shop\" here");
-        }
-        if listen.is_some() && listen.as_ref() == control.as_ref().map(|control| &control.admin) {
-            root.error("listen", "`listen` and `admin` are the same address", "give `admin` another port");
-        }
         let loopback = || ["127.0.0.0/8", "::1"].iter().filter_map(|text| text.parse().ok()).collect();
-        Some(Self {
+        let config = Self {
             listen: listen?,
+            listen_fastcgi,
             socket_mode: socket_mode?,
             control: control?,
             redis,
@@ -174,33 +185,22 @@ impl Config {
             threads,
             retired_sales,
             upstream: upstream?,
-            buyer,
+            buyer: buyer?,
             filter: filter?,
             limits: limits?,
             sales,
-            routes: routes.into_iter().collect::<Option<_>>()?,
+            dialect: dialect?,
+            cart,
+            records: records?,
+            routes: routes.into_iter().collect::<Option<Vec<_>>>()?.into_iter().flatten().collect(),
             refusals: refusals?,
-        })
+        };
+        consistency::check(&config, root, needs_root);
+        Some(config)
     }
 }
 
 /// UTF-8, or whatever a byte order mark names.
 pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
-}
-
-fn read_buyer(buyer: &Section, is_needed: bool) -> Option<Expr> {
-    if !is_needed {
-        return buyer.optional("from", value::expression);
-    }
-    let from = buyer.required("from", "[buyer] from = \"cookie:uid\", or pass --buyer", value::expression)?;
-    if from.wildcards() > 0 {
-        buyer.error("from", "a request has one buyer", "remove the `*`");
-    }
-    buyer.warn(
-        "from",
-        "the buyer's id is only a claim: a visitor can send any value",
-        "stock is safe either way, but `max_per_buyer` holds only if the shop checks this value too",
-    );
-    Some(from)
 }

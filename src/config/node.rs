@@ -46,6 +46,11 @@ impl Node {
         }
     }
 
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Kind::Table(fields) = &self.kind else { return None };
+        fields.iter().find(|field| field.key == key).map(|field| &field.value)
+    }
+
     pub fn from_toml(value: &Spanned<DeValue>, origin: &impl Fn(Range<usize>) -> Origin) -> Self {
         let kind = match value.get_ref() {
             DeValue::String(text) => Kind::Text(text.to_string()),
@@ -70,7 +75,7 @@ fn table_from_toml(table: &DeTable, origin: &impl Fn(Range<usize>) -> Origin) ->
 }
 
 /// `None` if the text is not TOML: what a broken file seems to say would only add false alarms.
-pub fn parse(text: &str, problems: &Problems) -> Option<Node> {
+pub fn parse(text: &str, origin: &impl Fn(Range<usize>) -> Origin, problems: &Problems) -> Option<Node> {
     let (table, errors) = DeTable::parse_recoverable(text);
     let mut last_line = None;
     for error in &errors {
@@ -81,8 +86,8 @@ pub fn parse(text: &str, problems: &Problems) -> Option<Node> {
             let has_odd_space =
                 line.and_then(|line| text.lines().nth(line)).is_some_and(|at| at.contains(is_odd_space));
             let help = has_odd_space.then_some("this line has a no-break or wide space; type a plain one in its place");
-            problems.error(&Origin::File(span), error.message(), help);
+            problems.error(&origin(span), error.message(), help);
         }
     }
-    errors.is_empty().then(|| Node { kind: table_from_toml(table.get_ref(), &Origin::File), origin: Origin::Default })
+    errors.is_empty().then(|| Node { kind: table_from_toml(table.get_ref(), origin), origin: Origin::Default })
 }

@@ -22,6 +22,8 @@ macro_rules! settings {
 
 settings! {
     "listen" "listen" "ADDRESS" "Where Nginx sends HTTP [default: 127.0.0.1:8080]",
+    "listen-fastcgi" "listen_fastcgi" "ADDRESS" "Where Nginx's fastcgi_pass points, such as unix:/run/stockgate/fcgi.sock",
+    "preset" "preset" "NAME" "Start from the routes of a known shop",
     "admin" "admin" "ADDRESS" "The admin listener [default: 127.0.0.1:9090]",
     "state-dir" "state_dir" "FOLDER" "Holds the ledger and the admin token [default: /var/lib/stockgate]",
     "redis" "redis" "URL,..." "Share the ledger between gates: redis://127.0.0.1:6379",
@@ -36,6 +38,7 @@ settings! {
     "max-in-flight" "upstream.max_in_flight" "N" "Requests at once for each server [default: 16]",
     "timeout" "upstream.timeout" "DURATION" "How long a visitor waits for the shop [default: 30s]",
     "buyer" "buyer.from" "EXPRESSION" "Where the buyer's id is, such as cookie:uid",
+    "database" "records.database" "URL" "The shop's database, read-only: mysql://USER:PASSWORD@HOST/NAME",
     "deny-ips" "filter.deny_ips" "NETWORK,..." "Addresses kept off the site",
     "allow-ips" "filter.allow_ips" "NETWORK,..." "Addresses exempt from the deny list and from limits on an address",
     "deny-agents" "filter.deny_agents" "PATTERN,..." "User agents that may not buy",

@@ -38,6 +38,7 @@ codes! {
     BlockedIp "blocked_ip" 403 "Requests from your network are not accepted.",
     BlockedAgent "blocked_agent" 403 "Please use a browser to buy this item.",
     BlockedBuyer "blocked_buyer" 403 "This account cannot take part in the sale.",
+    Denied "denied" 403 "This request is not available during the sale.",
     NotOpen "not_open" 403 "The sale has not started yet.",
     Closed "closed" 410 "The sale is over.",
     NotFound "not_found" 404 "There is no such page.",

@@ -1,54 +1,96 @@
-//! `[[route]]`: which requests matter, and how to read them and their replies.
-
-use http::{HeaderName, Method};
-use regex::bytes::Regex;
+//! `[[route]]` and `[routing]`: which requests matter, and how to read them and their replies.
 
 use super::node::Node;
 use super::section::Section;
 use super::value::{self, Parsed};
-use super::{Pool, Rate, Replacements};
+use super::{CartLookup, Pool, Rate, Replacements, reply};
 use crate::php::path::Pattern;
-use crate::php::{Expr, Selector};
-use crate::sale::{Condition, Extract, Judge, OrderReader, Place, ReplyMatcher, RouteMatcher, Test};
+use crate::php::{Dialect, Expr};
+use crate::sale::{Condition, Judge, OrderReader, RouteMatcher, Spelling};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Route {
     /// Tells the operator which route is meant.
     pub label: String,
-    pub pool: Option<Pool>,
-    pub matcher: RouteMatcher,
     pub action: Action,
+    /// Any of.
+    pub matchers: Vec<RouteMatcher>,
+    pub order: OrderReader,
+    pub judge: Judge,
+    /// The paths of a batch's parts.
+    pub parts: Option<Expr>,
+    /// The rows of the cart that a checkout takes, if not all.
+    pub rows: Option<Expr>,
+    pub email: Option<Expr>,
+    /// A checkout's own, in place of `[cart]`.
+    pub cart: Option<CartLookup>,
+    pub pool: Option<Pool>,
     pub limit: Option<Rate>,
     pub refusals: Replacements,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Action {
-    Buy { order: OrderReader, judge: Judge },
+    #[default]
+    Buy,
+    Cart,
+    Checkout,
+    Deny,
     Callback,
 }
 
-type ActionReader = fn(&Section) -> Option<Action>;
-const ACTIONS: &[(&str, ActionReader)] = &[("buy", read_buy), ("callback", |_| Some(Action::Callback))];
+const ACTIONS: &[(&str, Action)] = &[
+    ("buy", Action::Buy),
+    ("cart", Action::Cart),
+    ("checkout", Action::Checkout),
+    ("deny", Action::Deny),
+    ("callback", Action::Callback),
+];
 
 impl Route {
     pub fn is_guard(&self) -> bool {
-        matches!(self.action, Action::Buy { .. })
+        matches!(self.action, Action::Buy | Action::Cart | Action::Checkout | Action::Deny)
     }
 
-    pub(super) fn read(section: &Section, number: usize, front_controller: Option<&str>) -> Option<Self> {
-        let read_action = section.required("action", "action = \"buy\"", value::one_of(ACTIONS));
-        if read_action.is_none() && section.has("action") {
+    /// `Some(None)` is a route that is switched off.
+    pub(super) fn read(section: &Section, number: usize, front_controller: Option<&str>) -> Option<Option<Self>> {
+        let action = section.required("action", "action = \"buy\"", value::one_of(ACTIONS));
+        if action.is_none() && section.has("action") {
             section.ignore_other_keys();
         }
-        let matcher = read_matcher(section, front_controller);
-        let action = read_action.unwrap_or(read_buy)(section).filter(|_| read_action.is_some());
+        let words = |key| section.list(key, |node| Ok(value::text(node).unwrap_or_default())).unwrap_or_default();
+        let name = if section.has("name") { words("name") } else { words("path") };
+        let label = format!("#{number}: {}", [words("action"), name].concat().join(" "));
+        let mut route = Self { label, action: action.unwrap_or_default(), ..Self::default() };
+
+        let others = section.sections("any", |other| Some(read_matcher(other, front_controller)));
+        if others.is_empty() || ["path", "params", "methods", "unless"].iter().any(|key| section.has(key)) {
+            route.matchers.push(read_matcher(section, front_controller));
+        }
+        route.matchers.extend(others.into_iter().flatten());
+        match route.action {
+            Action::Buy => {
+                section.require("item", "item = \"param:id\", or pass --item");
+                (route.order, route.judge) = (read_order(section, false), read_judge(section, Action::Buy));
+            }
+            Action::Cart => {
+                (route.order, route.judge) = (read_order(section, true), read_judge(section, Action::Cart));
+                route.parts = section.optional("parts", value::expression);
+            }
+            Action::Checkout => {
+                route.judge = read_judge(section, Action::Checkout);
+                route.rows = section.optional("rows", value::expression);
+                route.email = section.optional("email", value::expression);
+                route.cart = if section.has("cart") { Some(section.section("cart", CartLookup::read)?) } else { None };
+            }
+            Action::Deny | Action::Callback => {}
+        }
+        route.pool = Pool::read(section);
         let limit = section.or_default("limit", "off", value::or_off(Rate::read));
         let refusals = section.section("refusal", Replacements::read);
-        let pool = Pool::read(section);
-        let words = |key| section.list(key, |node| Ok(value::text(node).unwrap_or_default())).unwrap_or_default();
-        let label = format!("#{number}: {}", [words("action"), words("path")].concat().join(" "));
-        Some(Self { label, pool, matcher, action: action?, limit: limit?, refusals: refusals? })
+        let is_enabled = section.or_default("enabled", "true", value::flag);
+        action?;
+        Some(is_enabled?.then_some(Self { limit: limit?, refusals: refusals?, ..route }))
     }
 }
 
@@ -61,92 +103,63 @@ fn read_matcher(section: &Section, front_controller: Option<&str>) -> RouteMatch
     let folder = |path: &Pattern| {
         if Some(path) == front_controller.as_ref() { Pattern::parse("/").ok() } else { path.index_folder() }
     };
-    let conditions = section.map("params", |name, node| {
-        let any_of = node.elements().iter().map(value::text).collect::<Parsed<_>>()?;
-        Ok(Condition { param: Expr::param(name)?, any_of })
-    });
-    let methods = section.list("methods", method).unwrap_or_default();
-    RouteMatcher { folders: paths.iter().filter_map(folder).collect(), paths, methods, conditions }
+    let [conditions, unless] = ["params", "unless"].map(|key| section.map(key, read_condition));
+    let methods = section.list("methods", value::method).unwrap_or_default();
+    RouteMatcher { folders: paths.iter().filter_map(folder).collect(), paths, methods, conditions, unless }
 }
 
-fn method(node: &Node) -> Parsed<Method> {
-    value::text(node)?.to_uppercase().parse().map_err(|_| "write a method, like \"POST\"".into())
+fn read_condition(name: &str, node: &Node) -> Parsed<Condition> {
+    let any_of: Vec<String> = node.elements().iter().map(value::text).collect::<Parsed<_>>()?;
+    let param = Expr::param(name)?;
+    Ok(Condition {
+        param: if any_of.iter().any(|wanted| wanted == "*") { param } else { param.skipping_arrays() },
+        any_of,
+    })
 }
 
-fn read_buy(section: &Section) -> Option<Action> {
-    let item = section.required("item", "item = \"param:id\", or pass --item", value::expression);
-    let quantity = section.optional("quantity", value::expression);
-    if let (Some(item), Some(quantity)) = (&item, &quantity)
-        && quantity.wildcards() > item.wildcards()
-    {
-        section.error("quantity", "`quantity` has more `*` than `item`", "each `*` pairs a quantity with an item");
+fn read_order(section: &Section, is_for_cart: bool) -> OrderReader {
+    let items = section.list("item", value::expression).unwrap_or_default();
+    let quantities = section.list("quantity", value::expression).unwrap_or_default();
+    if quantities.len() > 1 && quantities.len() != items.len() {
+        section.error(
+            "quantity",
+            "`item` and `quantity` are lists of different lengths",
+            "give one quantity, or one for each item",
+        );
+    }
+    let all: Vec<Expr> = items.iter().chain(&quantities).cloned().collect();
+    // Where another spelling reads inside the array, or the checkout counts again, an array is no reason to refuse.
+    let tolerant = |expr: &Expr| match is_for_cart || all.iter().any(|other| expr.is_continued_by(other)) {
+        true => expr.clone().skipping_arrays(),
+        false => expr.clone(),
+    };
+    let spelling = |(index, item): (usize, &Expr)| {
+        let quantity = quantities.get(index).or(quantities.first());
+        if quantity.is_some_and(|quantity| quantity.wildcards() > item.wildcards()) {
+            section.error("quantity", "`quantity` has more `*` than `item`", "each `*` pairs a quantity with an item");
+        }
+        Spelling { item: tolerant(item), quantity: quantity.map(tolerant) }
+    };
+    OrderReader { spellings: items.iter().enumerate().map(spelling).collect(), is_for_cart }
+}
+
+fn read_judge(section: &Section, action: Action) -> Judge {
+    let can_fail = action == Action::Checkout && section.has("failed");
+    let (sold, refused) = (reply::read_matchers(section, "sold"), reply::read_matchers(section, "refused"));
+    if action == Action::Cart {
+        return Judge { sold, refused, ..Judge::default() };
     }
     section.require("sold", "sold = { json = \"code\", equals = 200 }, the reply to a written order, or pass --sold");
-    let order_id = section.sections("order_id", read_extract).into_iter().flatten().collect();
-    let judge = Judge { sold: read_matchers(section, "sold"), refused: read_matchers(section, "refused"), order_id };
-    if !section.has("refused") {
+    if !section.has("refused") && !can_fail {
         let help = "add refused = { ... } for the replies that prove no order was written";
         section.warn("sold", "without `refused`, every unit that the shop turns down stays in doubt", help);
     }
-    Some(Action::Buy { order: OrderReader { item: item?, quantity }, judge })
+    let failed = if can_fail { reply::read_matchers(section, "failed") } else { Vec::new() };
+    Judge { sold, refused, failed, order_id: reply::read_extracts(section, "order_id") }
 }
 
-fn read_matchers(section: &Section, key: &'static str) -> Vec<ReplyMatcher> {
-    let matchers = section.sections(key, read_reply_matcher);
-    if matchers.is_empty() && key == "sold" && section.has(key) {
-        section.error(key, "`sold` is empty", "describe the shop's reply to a written order");
-    }
-    matchers.into_iter().flatten().collect()
-}
-
-fn read_reply_matcher(section: &Section) -> Option<ReplyMatcher> {
-    let statuses = section.list("status", |node| match value::within(100..=599)(node)? {
-        500.. => Err("a 5xx reply proves nothing, since shops write the order and then fail".into()),
-        status => Ok(status),
-    });
-    let place = read_place(section);
-    let regex = |pattern: String| Regex::new(&pattern).map(Test::Matches).map_err(|error| error.to_string());
-    let mut tests = [
-        section.list("equals", |node| value::text(node).map(Test::Equals)),
-        section.list("contains", |node| regex(regex::escape(&value::text(node)?))),
-        section.list("matches", |node| regex(value::text(node)?)),
-    ]
-    .into_iter()
-    .flatten();
-    let first_tests = tests.next().unwrap_or_default();
-    if tests.next().is_some() {
-        let help = "use one of equals, contains and matches";
-        section.error("status", "this matcher says two things at once", help);
-    }
-    if !["status", "json", "header", "cookie", "equals", "contains", "matches"].iter().any(|key| section.has(key)) {
-        section.error(
-            "status",
-            "this matcher would match every reply",
-            "write it like { json = \"code\", equals = 200 }",
-        );
-    }
-    Some(ReplyMatcher { statuses: statuses.unwrap_or_default(), place, tests: first_tests })
-}
-
-fn read_place(section: &Section) -> Place {
-    let header = |node: &Node| HeaderName::try_from(value::text(node)?).map_err(|error| error.to_string());
-    let places = [
-        section.optional("json", |node| Selector::dotted(&value::text(node)?)).map(Place::Json),
-        section.optional("header", header).map(Place::Header),
-        section.optional("cookie", value::text).map(Place::Cookie),
-    ];
-    if places.iter().flatten().count() > 1 {
-        section.error("json", "this names two places at once", "use one of json, header and cookie");
-    }
-    places.into_iter().flatten().next().unwrap_or(Place::Body)
-}
-
-fn read_extract(section: &Section) -> Option<Extract> {
-    let place = read_place(section);
-    if matches!(place, Place::Body) {
-        section.require("matches", "json = \"order_id\", or a regular expression with one group");
-    }
-    let pattern =
-        section.optional("matches", |node| Regex::new(&value::text(node)?).map_err(|error| error.to_string()));
-    Some(Extract { place, pattern })
+pub(super) fn read_dialect(section: &Section) -> Option<Dialect> {
+    let sources = |key| section.list(key, |node| Ok(value::expression(node)?.skipping_arrays())).unwrap_or_default();
+    let (path_from, method_from) = (sources("path_from"), sources("method_from"));
+    Some(Dialect { path_from, method_from, has_path_pairs: section.or_default("path_pairs", "false", value::flag)? })
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use compact_str::CompactString;
 
@@ -21,6 +22,9 @@ pub struct Sale {
     /// Every item that the config names, with what is on sale before any wave.
     pub stock: Units,
     waves: Vec<(Millis, Units)>,
+    pub hold: Duration,
+    /// Variations, each with the item whose stock it draws on.
+    pub parents: Vec<(CompactString, CompactString)>,
 }
 
 impl Sale {
@@ -73,7 +77,17 @@ pub(super) fn read_all(root: &Section) -> Vec<Arc<Sale>> {
             wave.require("stock", "stock = { 1001 = 50 }, the units that this wave adds");
             at.zip(Some(read_stock(wave)))
         });
-        read(section, name, stock, waves.into_iter().flatten().collect())
+        let families = section.map("families", |parent, members| {
+            let member = |node| match item_id(&value::text(node)?)? {
+                id if owners.insert(id.clone(), (number, 0)).is_some() => {
+                    Err(format!("item {id} has stock of its own, or is in two families"))
+                }
+                id => Ok((id, item_id(parent)?)),
+            };
+            members.elements().iter().map(member).collect::<Result<Vec<_>, String>>()
+        });
+        let sale = read(section, name, stock, waves.into_iter().flatten().collect());
+        sale.map(|sale| Sale { parents: families.concat(), ..sale })
     });
     sales.into_iter().flatten().map(Arc::new).collect()
 }
@@ -91,6 +105,7 @@ fn read(section: &Section, name: Option<CompactString>, stock: Units, waves: Vec
         section.or_default("after_close", "refuse", value::one_of(&[("refuse", false), ("ordinary", true)]));
     let max_per_buyer = section.or_default("max_per_buyer", "1", or_off(within(1..=MAX_UNITS)));
     let runners_up = section.optional("runners_up", within(0..=1_000_000));
+    let hold = section.or_default("hold", "10m", value::duration);
     let only_in_waves = waves.iter().flat_map(|(_, units)| units).map(|(id, _)| (id.clone(), 0));
     let stock: BTreeMap<_, _> = only_in_waves.chain(stock).collect();
     Some(Sale {
@@ -101,5 +116,7 @@ fn read(section: &Section, name: Option<CompactString>, stock: Units, waves: Vec
         runners_up,
         stock: stock.into_iter().collect(),
         waves,
+        hold: hold?,
+        parents: Vec::new(),
     })
 }

@@ -57,11 +57,12 @@ impl Upstream {
         Self { servers: pool.servers.clone(), max_in_flight, ..self.clone() }
     }
 
-    pub(super) fn read(section: &Section) -> Option<Self> {
+    /// Nginx names the script itself when it speaks FastCGI, so then there need be no root.
+    pub(super) fn read(section: &Section, needs_root: bool) -> Option<Self> {
         section.require("servers", "[upstream] servers = [\"fastcgi://127.0.0.1:9000\"], or pass --upstream");
         let servers = read_servers(section).unwrap_or_default();
         let root = section.optional("root", |node| section.path(node));
-        if servers.iter().any(|server| server.protocol == Protocol::FastCgi) {
+        if needs_root && servers.iter().any(|server| server.protocol == Protocol::FastCgi) {
             section.require("root", "root = \"/var/www/shop\", the shop's document root, or pass --root");
             if root.as_ref().is_some_and(|root| !root.is_dir()) {
                 section.warn(

@@ -113,3 +113,11 @@ pub fn name(node: &Node) -> Parsed<CompactString> {
 pub fn flag(node: &Node) -> Parsed<bool> {
     one_of(&[("true", true), ("false", false)])(node)
 }
+
+pub fn method(node: &Node) -> Parsed<http::Method> {
+    text(node)?.to_uppercase().parse().map_err(|_| "write a method, like \"POST\"".into())
+}
+
+pub fn header_name(node: &Node) -> Parsed<http::HeaderName> {
+    text(node)?.parse().map_err(|_| "write a header's name".into())
+}

@@ -2,117 +2,125 @@
 
 use std::hash::Hash;
 
-use compact_str::CompactString;
 use http::{Method, header};
 
-use super::purchase::Purchase;
-use super::routing::{Order, Routes};
+use super::purchase::{Purchase, Wanted};
+use super::routing::{Intent, Order, Routes};
 use super::{Admission, Controls, Gate, Listing, Refusal, Rules, Visit};
-use crate::clock;
-use crate::config::{Code, Config, Rate};
+use crate::config::{Action, Code, Config, Rate};
 use crate::filter::network_of;
-use crate::php::{Unreadable, View, path};
-use crate::sale::{Counter, Millis, Phase, buyer_id};
+use crate::php::{Head, Unreadable, path};
+use crate::sale::{Counter, Millis, Party, Phase};
 use crate::upstream::Class;
+use crate::{buyer, clock};
 
 #[derive(Hash)]
-enum LimitKind {
+pub(super) enum LimitKind {
     Address,
     Buyer,
     Route,
+    FailedLookups,
 }
 
 impl Gate {
     pub(super) async fn admit(&self, rules: &Rules, visit: &mut Visit) -> Result<Admission, Refusal> {
         let Visit { head, body, route, is_trial } = visit;
-        let Config { filter, limits, .. } = &*rules.config;
+        let Config { limits, routes: all_routes, buyer: buyers, .. } = &*rules.config;
         let path = path::normalise(head.target.path())?;
 
         // Which route is it for, and is this visitor wanted at all?
-        let routes = Routes::find(rules, &View::new(head, &path, &[]));
-        *route = routes.certain_guard;
-        let is_allowed = filter.allow_ips.contains(head.client);
-        let site_refusal = {
-            let controls = self.controls.load();
-            let is_denied = filter.deny_ips.contains(head.client) || controls.banned_addresses.contains(head.client);
-            let refusal =
-                if is_denied { Some(Code::BlockedIp) } else { controls.site.busy.then_some(Code::Overloaded) };
-            refusal.filter(|_| !is_allowed).map_or(Ok(()), Err)
-        };
+        let is_wanted = self.check_visitor(rules, head);
+        let mut view = rules.view(head, &path, body.bytes())?;
+        let mut routes = Routes::find(rules, &view)?;
+        *route = routes.guard();
         if routes.callback.is_none() {
-            site_refusal?;
+            is_wanted?;
         }
-        if head.is_preflight() && routes.certain_guard.is_some() {
+        if head.is_preflight() && route.is_some() {
             return Ok(Admission::Preflight);
         }
-
-        // Which sale items does it name?
-        if let Some(limit) = routes.body_limit(rules, &View::new(head, &path, &[]), body) {
-            let gathered = Box::pin(body.gather(&self.spool, limit, limits.client_timeout)).await;
-            gathered.map_err(Refusal::with_body_lost)?;
+        if let Some(limit) = routes.body_limit(rules, &view, body) {
+            drop(view);
+            Box::pin(body.gather(&self.spool, limit, limits.client_timeout)).await.map_err(Refusal::with_body_lost)?;
+            view = rules.view(head, &path, body.bytes())?;
+            if routes.may_depend_on_body() {
+                routes = Routes::find(rules, &view)?;
+                *route = routes.guard();
+            }
         }
-        let (view, now) = (View::new(head, &path, body.bytes()), clock::now());
-        let order = routes.read_order(rules, &view, now, route)?;
         if routes.callback.is_some() && route.is_none() {
             *route = routes.callback;
             return Ok(Admission::Pass(Class::Callback));
         }
-        site_refusal?;
-        let Some(order) = order else { return Ok(Admission::Pass(Class::Browse)) };
+        is_wanted?;
+
+        // Which sale items does it name? For a checkout only the cart can tell, and the rest comes once it has.
+        let now = clock::now();
+        let order = match routes.intent(rules, &view, now, route)? {
+            Intent::Order(order) => order,
+            Intent::Ordinary => return Ok(Admission::Pass(Class::Browse)),
+            Intent::Edit => return Ok(Admission::Edit(Box::new(Box::pin(self.party(rules, &view)).await?))),
+            Intent::Checkout(route) => {
+                let party = Box::pin(self.party(rules, &view)).await?;
+                return Ok(Admission::Purchase(Box::new(Purchase::new(rules, route, party, head, Vec::new()))));
+            }
+        };
         if body.length().is_none_or(|length| length > limits.max_body) {
             return Err(Code::TooLarge.into());
         }
-        // PHP would run the script and then drop the reply that settles the unit.
-        if head.method.as_str().eq_ignore_ascii_case(Method::HEAD.as_str()) {
-            return Err(Unreadable("A HEAD request cannot buy.").into());
-        }
 
         // Can it be answered from memory? Nearly all of a crowd ends here.
-        if filter.deny_agents.denies(head.header(&header::USER_AGENT)) {
-            return Err(Code::BlockedAgent.into());
-        }
+        check_client(rules, head)?;
+        let is_add = all_routes[order.route].action == Action::Cart;
         if let Some(earlier) = self.repeats.find(rules, head, body.bytes()) {
             if let Some(follower) = earlier.follow()? {
                 return Ok(Admission::Repeat(follower));
             }
-            self.check_buyer_limit(&order, &read_buyer(rules, &view)?)?;
+            let party = Box::pin(self.party(rules, &view)).await?;
+            self.check_buyer_limit(&self.wanted(&order, &party, is_add), &party)?;
         }
+        let session =
+            Party { buyer: None, holders: if is_add { buyer::holders(buyers, &view)? } else { Default::default() } };
+        self.check_items(&order, now, |item| is_add && self.may_hold(&session, item))?;
+
+        // Who is it, and are they within their limits?
+        self.limit_address(rules, head, *is_trial)?;
+        let party = Box::pin(self.party(rules, &view)).await?;
+        let wanted = self.wanted(&order, &party, is_add);
+        let purchase = Purchase::new(rules, order.route, party, head, wanted);
+        self.check_buyer(rules, &purchase, *is_trial)?;
+
+        // Then it joins the line, reserves, is forwarded and settles: see `purchase`.
+        Ok(Admission::Purchase(Box::new(purchase)))
+    }
+
+    fn check_visitor(&self, rules: &Rules, head: &Head) -> Result<(), Code> {
+        let (filter, controls) = (&rules.config.filter, self.controls.load());
+        let is_denied = filter.deny_ips.contains(head.client) || controls.banned_addresses.contains(head.client);
+        let refusal = if is_denied { Some(Code::BlockedIp) } else { controls.site.busy.then_some(Code::Overloaded) };
+        refusal.filter(|_| !filter.allow_ips.contains(head.client)).map_or(Ok(()), Err)
+    }
+
+    /// The schedule, the switches and what is left. A hold outlasts both the stock and the closing time.
+    pub(super) fn check_items(
+        &self,
+        order: &Order,
+        now: Millis,
+        is_held: impl Fn(&Listing) -> bool,
+    ) -> Result<(), Refusal> {
         let controls = self.controls.load();
         for line in &order.lines {
             let Listing { sale, line: queue } = line.item;
             match sale.schedule.phase(now) {
                 Phase::Upcoming => return Err(Code::NotOpen.into()),
-                Phase::Closed => return Err(Code::Closed.into()),
-                Phase::Open => self.check_selling(&controls, &sale.name, now)?,
+                Phase::Closed if !is_held(line.item) => return Err(Code::Closed.into()),
+                Phase::Open | Phase::Closed => self.check_selling(&controls, &sale.name, now)?,
             }
-            queue.check_room(sale, line.units)?;
+            let room = queue.check_room(sale, line.units);
+            let room = room.and_then(|()| if controls.sheds(&sale.name) { Err(Code::Overloaded) } else { Ok(()) });
+            room.or_else(|code| if is_held(line.item) { Ok(()) } else { Err(code) })?;
         }
-        if order.lines.first().is_some_and(|line| controls.sheds(&line.item.sale.name)) {
-            return Err(Code::Overloaded.into());
-        }
-
-        // Is this buyer within their limits?
-        let network = network_of(head.client);
-        self.limit(limits.per_ip.filter(|_| !is_allowed), (LimitKind::Address, network), *is_trial)?;
-        let buyer = read_buyer(rules, &view)?;
-        if controls.banned_buyers.contains(&buyer) {
-            return Err(Code::BlockedBuyer.into());
-        }
-        for line in &order.lines {
-            let key = (LimitKind::Buyer, order.route, &line.item.line.item.id, &buyer);
-            self.limit(limits.per_buyer, key, *is_trial)?;
-        }
-        self.check_buyer_limit(&order, &buyer)?;
-        let per_address = limits.unresolved_per_ip.filter(|_| !is_allowed);
-        let unresolved = || self.ledger.read(|book| book.counter(&Counter::address(network)));
-        if per_address.is_some_and(|cap| unresolved() >= cap.into()) {
-            return Err(Refusal::too_many_unresolved());
-        }
-        self.limit(rules.config.routes[order.route].limit, (LimitKind::Route, order.route), *is_trial)
-            .map_err(Refusal::through_no_fault)?;
-
-        // Then it joins the line, reserves, is forwarded and settles: see `purchase`.
-        Ok(Admission::Purchase(Box::new(Purchase::new(&order, buyer, network, per_address))))
+        Ok(())
     }
 
     pub(super) fn check_selling(&self, controls: &Controls, sale: &str, now: Millis) -> Result<(), Refusal> {
@@ -125,20 +133,56 @@ impl Gate {
         self.breaker.check(now)
     }
 
+    pub(super) fn limit_address(&self, rules: &Rules, head: &Head, is_trial: bool) -> Result<(), Refusal> {
+        let rate = rules.config.limits.per_ip.filter(|_| !rules.config.filter.allow_ips.contains(head.client));
+        self.limit(rate, (LimitKind::Address, network_of(head.client)), is_trial)
+    }
+
+    pub(super) fn check_buyer(&self, rules: &Rules, purchase: &Purchase, is_trial: bool) -> Result<(), Refusal> {
+        let Purchase { route, wanted, party, buyer, network, per_address, .. } = purchase;
+        let (config, controls) = (&rules.config, self.controls.load());
+        if party.buyer.is_none() && !config.buyer.allows_guests {
+            return Err(Code::NoBuyer.into());
+        }
+        if controls.banned_buyers.contains(buyer) {
+            return Err(Code::BlockedBuyer.into());
+        }
+        // Someone who holds all that they check out has already won, and their own pages send it several times.
+        let takes_more = wanted.iter().any(|line| line.more() > 0);
+        if !takes_more && config.routes[*route].action == Action::Checkout {
+            return Ok(());
+        }
+        for line in wanted {
+            self.limit(
+                config.limits.per_buyer,
+                (LimitKind::Buyer, route, &line.listing.line.item.id, buyer),
+                is_trial,
+            )?;
+        }
+        self.check_buyer_limit(wanted, party)?;
+        let unresolved = || self.ledger.read(|book| book.counter(&Counter::address(*network)));
+        if takes_more && per_address.is_some_and(|cap| unresolved() >= cap.into()) {
+            return Err(Refusal::too_many_unresolved());
+        }
+        self.limit(config.routes[*route].limit, (LimitKind::Route, route), is_trial).map_err(Refusal::through_no_fault)
+    }
+
     /// Spares the line a buyer whom the ledger would refuse. The ledger has the last word.
-    fn check_buyer_limit(&self, order: &Order, buyer: &str) -> Result<(), Refusal> {
-        for line in &order.lines {
-            let Listing { sale, line: queue } = line.item;
+    fn check_buyer_limit(&self, wanted: &[Wanted], party: &Party) -> Result<(), Refusal> {
+        let buyer = party.id().map_or("", |id| id.as_str());
+        for line in wanted {
+            let Listing { sale, line: queue } = &line.listing;
             let taken = || self.ledger.read(|book| book.counter(&Counter::buyer(&queue.item, buyer)));
-            let is_over = sale.max_per_buyer.is_some_and(|most| taken() + i64::from(line.units) > most.into());
-            if is_over || queue.has(buyer) {
+            let is_over =
+                |most: u32| line.units > most || line.more() > 0 && taken() + i64::from(line.more()) > most.into();
+            if sale.max_per_buyer.is_some_and(is_over) || queue.has(buyer) {
                 return Err(Code::BuyerLimit.into());
             }
         }
         Ok(())
     }
 
-    fn limit(&self, rate: Option<Rate>, key: impl Hash, is_trial: bool) -> Result<(), Refusal> {
+    pub(super) fn limit(&self, rate: Option<Rate>, key: impl Hash, is_trial: bool) -> Result<(), Refusal> {
         let Some(rate) = rate else { return Ok(()) };
         let now = clock::uptime();
         let passed = if is_trial { self.limiter.peek(key, rate, now) } else { self.limiter.take(key, rate, now) };
@@ -146,8 +190,13 @@ impl Gate {
     }
 }
 
-pub(super) fn read_buyer(rules: &Rules, view: &View) -> Result<CompactString, Refusal> {
-    let claimed = rules.config.buyer.as_ref().ok_or(Code::NoBuyer)?.read(view)?;
-    let claimed = claimed.0.first().ok_or(Code::NoBuyer)?;
-    Ok(buyer_id(&claimed.text)?.ok_or(Code::NoBuyer)?)
+pub(super) fn check_client(rules: &Rules, head: &Head) -> Result<(), Refusal> {
+    // PHP would run the script and then drop the reply that settles the unit.
+    if head.method.as_str().eq_ignore_ascii_case(Method::HEAD.as_str()) {
+        return Err(Unreadable("A HEAD request cannot buy.").into());
+    }
+    if rules.config.filter.deny_agents.denies(head.header(&header::USER_AGENT)) {
+        return Err(Code::BlockedAgent.into());
+    }
+    Ok(())
 }

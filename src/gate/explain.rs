@@ -3,10 +3,10 @@
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::routing::Routes;
+use super::routing::{Intent, Routes};
 use super::{Admission, Gate, Visit};
 use crate::clock;
-use crate::php::{View, path};
+use crate::php::path;
 use crate::upstream::Class;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -14,7 +14,7 @@ pub struct Explanation {
     pub route: Option<String>,
     pub items: Vec<ExplainedItem>,
     pub buyer: Option<CompactString>,
-    /// A refusal's code, or `ordinary`, `callback`, `preflight`, `repeat` or `purchase`.
+    /// A refusal's code, or `ordinary`, `callback`, `preflight`, `repeat`, `checkout` or `purchase`.
     pub verdict: String,
     pub detail: String,
     /// A refusal would only be counted.
@@ -39,6 +39,12 @@ impl Gate {
             Ok(Admission::Pass(_)) => ("ordinary", "It names no sale item, and is forwarded unchanged."),
             Ok(Admission::Preflight) => ("preflight", "Forwarded without its query, body and credentials."),
             Ok(Admission::Repeat(_)) => ("repeat", "It gets the answer to an earlier click."),
+            Ok(Admission::Edit(_)) => {
+                ("ordinary", "It changes a cart, naming no sale item, and is forwarded unchanged.")
+            }
+            Ok(Admission::Purchase(purchase)) if purchase.wanted.is_empty() => {
+                ("checkout", "The gate would read the cart, and reserve any sale items in it.")
+            }
             Ok(Admission::Purchase(_)) => ("purchase", "It would join the line, reserve and be forwarded."),
         };
         let route = visit.route.and_then(|index| rules.config.routes.get(index)).map(|route| route.label.clone());
@@ -50,8 +56,9 @@ impl Gate {
             ..Default::default()
         };
         let Ok(path) = path::normalise(visit.head.target.path()) else { return explanation };
-        let view = View::new(&visit.head, &path, visit.body.bytes());
-        if let Ok(Some(order)) = Routes::find(&rules, &view).read_order(&rules, &view, clock::now(), &mut None) {
+        let Ok(view) = rules.view(&visit.head, &path, visit.body.bytes()) else { return explanation };
+        let routes = Routes::find(&rules, &view).unwrap_or_default();
+        if let Ok(Intent::Order(order)) = routes.intent(&rules, &view, clock::now(), &mut None) {
             explanation.items.extend(order.lines.iter().map(|line| ExplainedItem {
                 sale: line.item.sale.name.clone(),
                 item: line.item.line.item.id.clone(),
@@ -59,7 +66,7 @@ impl Gate {
                 available: line.item.line.shelf.supply().available,
             }));
         }
-        explanation.buyer = super::admit::read_buyer(&rules, &view).ok();
+        explanation.buyer = self.party(&rules, &view).await.ok().and_then(|party| party.id().cloned());
         explanation
     }
 }

@@ -1,17 +1,22 @@
 //! The gate: decides what becomes of each request, and sees it through. `admit` is the place to start reading.
 
 mod admit;
+mod asking;
 mod breaker;
+mod cart;
 mod controls;
 mod explain;
+mod forward;
 mod line;
 mod ordinary;
 mod purchase;
+mod records;
 mod refusal;
 mod repeat;
 mod routing;
 mod rules;
 mod state;
+mod turns;
 mod upkeep;
 
 use std::sync::Arc;
@@ -24,6 +29,7 @@ use tokio_util::task::TaskTracker;
 
 pub use controls::Controls;
 pub use explain::Explanation;
+pub use records::RecordsReport;
 pub use refusal::Refusal;
 pub use rules::{Listing, Rules};
 pub use state::SaleState;
@@ -33,10 +39,13 @@ use self::controls::PendingBans;
 use self::line::Lines;
 use self::purchase::Purchase;
 use self::repeat::{Follower, Repeats};
+use self::turns::Turns;
+use crate::buyer::Buyers;
 use crate::clock;
 use crate::config::{Code, Config};
 use crate::limit::Limiter;
 use crate::php::Head;
+use crate::sale::Party;
 use crate::store::Ledger;
 use crate::telemetry::{RequestOutcome, Telemetry};
 use crate::upstream::{Body, Class, Inflow, Spool};
@@ -54,6 +63,10 @@ pub struct Gate {
     limiter: Limiter,
     lines: Lines,
     repeats: Repeats,
+    buyers: Buyers,
+    turns: Turns,
+    /// Set while the gate reads the shop's records.
+    pub records: parking_lot::Mutex<Option<RecordsReport>>,
     pub breaker: Breaker,
     pending_bans: PendingBans,
     spool: Spool,
@@ -89,6 +102,8 @@ enum Admission {
     Pass(Class),
     /// A CORS preflight to a guarded route.
     Preflight,
+    /// A change to a cart that names no sale item.
+    Edit(Box<Party>),
     Repeat(Follower),
     Purchase(Box<Purchase>),
 }
@@ -109,6 +124,9 @@ impl Gate {
             telemetry: Telemetry::new()?,
             lines: Default::default(),
             repeats: Default::default(),
+            buyers: Default::default(),
+            turns: Default::default(),
+            records: Default::default(),
             breaker: Default::default(),
             pending_bans: Default::default(),
             tasks: TaskTracker::new(),
@@ -157,6 +175,7 @@ impl Gate {
         let served = match admission {
             Admission::Pass(class) => self.pass(&rules, class, visit).await,
             Admission::Preflight => self.pass_preflight(&rules, visit).await,
+            Admission::Edit(party) => self.edit_cart(&rules, *party, visit).await,
             Admission::Repeat(follower) => follower.answer().await,
             Admission::Purchase(purchase) => {
                 let spare = rules.config.shadow.then(|| visit.copy()).flatten();

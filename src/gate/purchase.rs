@@ -1,105 +1,148 @@
-//! A purchase that got a place in the line: wait, reserve, forward, settle. It runs in a task of its own, which a
-//! client's disconnect cannot cancel.
+//! A request that may take units: wait in line, take a slot, reserve, forward, settle. It runs in a task of its own,
+//! which a client's disconnect cannot cancel.
 
 use std::net::IpAddr;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use compact_str::CompactString;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::line::{Call, Place};
 use super::ordinary::ring_key;
 use super::repeat::Leader;
-use super::routing::Order;
+use super::turns::{Purpose, Turn};
 use super::{Gate, Listing, Refusal, Rules, Served, Visit};
 use crate::clock;
-use crate::config::{Action, Code};
+use crate::config::{Action, Code, Route};
+use crate::filter::network_of;
+use crate::php::Head;
+use crate::sale::party::pseudonym;
 use crate::sale::rules::Claim;
-use crate::sale::{Bound, Reservation, State, Verdict, millis};
-use crate::store::{Denied, Receipt, Ticket};
-use crate::upstream::{Class, Connection, Failure, Outgoing, Upstream, Whole};
+use crate::sale::{Bound, Cart, Millis, Party, Reservation, Stage, State, millis};
+use crate::store::{Denied, Ticket};
+use crate::upstream::{Class, Connection, Outgoing, Upstream};
 
-/// How long an answer waits for its settlement to be stored. The settlement goes on regardless.
-const SETTLE_WAIT: Duration = Duration::from_millis(250);
 /// Added to a forward's deadline, so that its own gate is the first to give up on it.
 const DEADLINE_MARGIN: Duration = Duration::from_secs(5);
 const STOP_CHECK: Duration = Duration::from_millis(150);
 const PAUSE_AFTER_LOST_RACE: Duration = Duration::from_millis(5);
 
 pub struct Purchase {
-    route: usize,
-    /// In order of item, so that two buyers never wait on each other.
-    lines: Vec<(Listing, u32)>,
-    buyer: CompactString,
-    network: IpAddr,
-    per_address: Option<u32>,
+    pub route: usize,
+    /// In order of item. For a checkout, empty until the cart has been read.
+    pub wanted: Vec<Wanted>,
+    pub party: Party,
+    /// What limits count by.
+    pub buyer: CompactString,
+    pub email: Option<CompactString>,
+    pub network: IpAddr,
+    pub per_address: Option<u32>,
+}
+
+pub struct Wanted {
+    pub listing: Listing,
+    pub units: u32,
+    /// By this buyer, already.
+    pub held: u32,
+}
+
+impl Wanted {
+    pub fn more(&self) -> u32 {
+        self.units.saturating_sub(self.held)
+    }
 }
 
 impl Purchase {
-    pub fn new(order: &Order, buyer: CompactString, network: IpAddr, per_address: Option<u32>) -> Self {
-        let mut lines: Vec<_> = order.lines.iter().map(|line| (line.item.clone(), line.units)).collect();
-        lines.sort_by(|(a, _), (b, _)| a.line.item.cmp(&b.line.item));
-        Self { route: order.route, lines, buyer, network, per_address }
+    pub fn new(rules: &Rules, route: usize, party: Party, head: &Head, wanted: Vec<Wanted>) -> Self {
+        // A guest's first add has no session yet. The reply brings one.
+        let buyer = party.id().cloned().unwrap_or_else(|| pseudonym(&fastrand::u128(..).to_le_bytes()));
+        let per_address =
+            rules.config.limits.unresolved_per_ip.filter(|_| !rules.config.filter.allow_ips.contains(head.client));
+        Self { route, wanted, party, buyer, email: None, network: network_of(head.client), per_address }
     }
 }
 
 impl Gate {
     pub(super) async fn buy(self: &Arc<Self>, rules: &Arc<Rules>, purchase: Purchase, visit: Visit) -> Served {
-        let (leader, follower) = self.repeats.begin(rules, &visit.head, visit.body.bytes())?;
+        let (leader, follower) = self.repeats.begin(rules, &visit.head, visit.body.bytes(), &purchase.party)?;
         if let Some(leader) = leader {
-            match self.line_up(rules, purchase, visit) {
-                Ok((attempt, request)) => drop(self.tasks.spawn(attempt.run(request, leader))),
-                Err(code) => leader.finish(Err(code.into()), None),
-            }
+            let upstream = rules.upstream(Some(purchase.route)).clone();
+            let ring_key = ring_key(rules, &upstream, &visit.head, visit.body.bytes());
+            let (gate, rules, places, turn) = (self.clone(), rules.clone(), Vec::new(), None);
+            self.tasks.spawn(Attempt { gate, rules, upstream, ring_key, purchase, places, turn }.run(visit, leader));
         }
         follower.answer().await
     }
-
-    fn line_up(
-        self: &Arc<Self>,
-        rules: &Arc<Rules>,
-        purchase: Purchase,
-        visit: Visit,
-    ) -> Result<(Attempt, Outgoing), Code> {
-        let join = |(listing, units): &(Listing, u32)| {
-            self.lines.join(listing.clone(), &purchase.buyer, *units, rules.config.limits.max_line)
-        };
-        let places = purchase.lines.iter().map(join).collect::<Result<_, _>>()?;
-        let upstream = rules.upstream(Some(purchase.route)).clone();
-        let ring_key = ring_key(rules, &upstream, &visit);
-        let request = upstream.prepare(visit.head, visit.body)?;
-        Ok((Attempt { gate: self.clone(), rules: rules.clone(), upstream, purchase, places, ring_key }, request))
-    }
 }
 
-struct Attempt {
-    gate: Arc<Gate>,
-    rules: Arc<Rules>,
-    upstream: Arc<Upstream>,
-    purchase: Purchase,
-    places: Vec<Place>,
+pub(super) struct Attempt {
+    pub gate: Arc<Gate>,
+    pub rules: Arc<Rules>,
+    pub upstream: Arc<Upstream>,
     ring_key: Option<Vec<u8>>,
+    pub purchase: Purchase,
+    pub places: Vec<Place>,
+    turn: Option<Turn>,
 }
 
 impl Attempt {
-    async fn run(mut self, request: Outgoing, leader: Leader) {
-        match self.reserve(&leader).await {
-            Ok((connection, ticket)) if !leader.is_deserted() => {
+    pub fn route(&self) -> &Route {
+        &self.rules.config.routes[self.purchase.route]
+    }
+
+    async fn run(mut self, visit: Visit, leader: Leader) {
+        let reserved = async {
+            let request = self.line_up(visit, &leader).await?;
+            Ok((request, self.reserve(&leader).await?))
+        };
+        match reserved.await {
+            Ok((request, (connection, ticket))) if !leader.is_deserted() => {
                 self.places.iter_mut().for_each(Place::stop_waiting);
                 Box::pin(self.forward(ticket, connection, request, leader)).await;
             }
-            Ok((connection, ticket)) => {
+            Ok((_, (connection, ticket))) => {
                 drop((connection, std::mem::take(&mut self.places)));
                 leader.finish(Err(Code::Overloaded.into()), None);
                 self.gate.ledger.withdraw(ticket).await;
             }
             Err(refusal) => {
-                self.places.clear();
+                drop(self);
                 leader.finish(Err(refusal), None);
             }
         }
+    }
+
+    async fn line_up(&mut self, visit: Visit, leader: &Leader) -> Result<Outgoing, Refusal> {
+        if self.route().action != Action::Buy {
+            Box::pin(self.take_over_cart(&visit.head, visit.body.bytes(), leader)).await?;
+        }
+        let (Purchase { wanted, buyer, .. }, max_line) = (&self.purchase, self.rules.config.limits.max_line);
+        let join = |line: &Wanted| self.gate.lines.join(line.listing.clone(), buyer, line.more(), max_line);
+        self.places = wanted.iter().filter(|line| line.more() > 0).map(join).collect::<Result<_, _>>()?;
+        Ok(self.upstream.prepare(visit.head, visit.body)?)
+    }
+
+    async fn take_over_cart(&mut self, head: &Head, body: &[u8], leader: &Leader) -> Result<(), Refusal> {
+        let is_checkout = self.route().action == Action::Checkout;
+        let (gate, rules, purchase) = (&self.gate, &self.rules, &mut self.purchase);
+        let purpose = if is_checkout { Purpose::Checkout } else { Purpose::ChangeCart };
+        let turn = self.turn.insert(gate.take_turn(rules, &purchase.party, purpose).await?);
+        if leader.is_deserted() {
+            return Err(Code::Overloaded.into());
+        }
+        gate.repeats.forget(&purchase.party);
+        if is_checkout {
+            return gate.look_into_cart(rules, purchase, head, body, turn).await;
+        }
+        // The buyer's earlier request may have changed this while the add waited for its turn.
+        for line in &mut purchase.wanted {
+            line.held = gate.ledger.read(|book| purchase.party.units_held(book, &line.listing.line.item));
+            if line.more() > 0 && line.listing.sale.schedule.closes.is_some_and(|closes| closes <= clock::now()) {
+                return Err(Code::Closed.into());
+            }
+        }
+        Ok(())
     }
 
     /// Waits for the units and for a slot, and only then reserves: a buyer who leaves meanwhile has cost nothing.
@@ -110,7 +153,7 @@ impl Attempt {
                 biased;
                 () = leader.deserted() => return Err(Code::Overloaded.into()),
                 turn = self.wait_for_turn(deadline) => turn?,
-                () = self.gate.draining.cancelled() => return Err(Code::Overloaded.into()),
+                () = self.gate.draining.cancelled(), if !self.places.is_empty() => return Err(Code::Overloaded.into()),
                 refusal = self.selling_stopped() => return Err(refusal),
             };
             self.check_selling()?;
@@ -119,12 +162,25 @@ impl Attempt {
                 Err(Denied::Bound(Bound::Buyer(_))) => return Err(Code::BuyerLimit.into()),
                 Err(Denied::Bound(Bound::Address(_))) => return Err(Refusal::too_many_unresolved()),
                 Err(Denied::Unavailable) => return Err(Code::StoreUnavailable.into()),
-                // Another gate took the units, or the total was lowered. The buyer is a runner-up now.
-                Err(Denied::Bound(Bound::Stock)) if Instant::now() < deadline => drop((calls, connection)),
-                Err(Denied::Bound(Bound::Stock)) => return Err(Code::AllHeld.into()),
+                // With no place in a line there is nothing to wait for: the hold has lapsed, or the total was lowered.
+                Err(Denied::Bound(Bound::Stock)) if self.places.is_empty() => return Err(Code::SoldOut.into()),
+                // Another gate took the units. The buyer is a runner-up now.
+                Err(Denied::Bound(Bound::Stock) | Denied::Stale) if Instant::now() < deadline => {
+                    drop((calls, connection))
+                }
+                Err(Denied::Bound(Bound::Stock) | Denied::Stale) => return Err(Code::AllHeld.into()),
             }
             tokio::time::sleep(PAUSE_AFTER_LOST_RACE).await;
         }
+    }
+
+    async fn wait_for_turn(&self, deadline: Instant) -> Result<(Vec<Call<'_>>, Connection), Code> {
+        let mut calls = Vec::with_capacity(self.places.len());
+        for place in &self.places {
+            calls.push(timeout_at(deadline, place.call()).await.map_err(|_| Code::AllHeld)??);
+        }
+        let class = if self.purchase.wanted.is_empty() { Class::Browse } else { Class::Winner };
+        Ok((calls, self.upstream.connect(class, self.ring_key.as_deref(), deadline).await?))
     }
 
     /// Nobody should wait in a line that cannot move.
@@ -137,91 +193,52 @@ impl Attempt {
         }
     }
 
-    async fn wait_for_turn(&self, deadline: Instant) -> Result<(Vec<Call<'_>>, Connection), Code> {
-        let mut calls = Vec::with_capacity(self.places.len());
-        for place in &self.places {
-            calls.push(timeout_at(deadline, place.call()).await.map_err(|_| Code::AllHeld)??);
-        }
-        Ok((calls, self.upstream.connect(Class::Winner, self.ring_key.as_deref(), deadline).await?))
-    }
-
-    fn claims(&self) -> Vec<Claim> {
-        let (ledger, upstream, now) = (&self.gate.ledger, &self.upstream.settings, clock::now());
-        let claim = |Place { listing, units, .. }: &Place| Claim {
-            id: ledger.new_reservation_id(now),
-            reservation: Reservation {
-                item: listing.line.item.clone(),
-                buyer: self.purchase.buyer.clone(),
-                units: *units,
-                state: State::Forwarded,
-                address: self.purchase.network,
-                at: now,
-                order: None,
-                owner: ledger.gate().into(),
-                deadline: now + millis(upstream.timeout + upstream.linger + DEADLINE_MARGIN),
-            },
-            max_per_buyer: listing.sale.max_per_buyer,
-        };
-        self.places.iter().map(claim).collect()
-    }
-
-    async fn forward(mut self, ticket: Ticket, connection: Connection, request: Outgoing, leader: Leader) {
-        let (receipt, places) = (ticket.spend(), std::mem::take(&mut self.places));
-        let upstream = &self.upstream.settings;
-        let mut exchange = pin!(self.exchange(connection, request));
-        let in_time = timeout(upstream.timeout, &mut exchange).await;
-        let is_late = in_time.is_err();
-        let ((verdict, order), answer) = match in_time.unwrap_or_else(|late| Err(Failure::AfterSending(late.into()))) {
-            Ok(whole) => (self.judge(&whole), Ok(Arc::new(whole.response))),
-            Err(Failure::NotSent(error)) => {
-                tracing::warn!(%error, "a purchase could not be sent");
-                ((Verdict::Refused, None), Err(Code::ShopUnreachable.into()))
-            }
-            Err(Failure::AfterSending(error)) => {
-                tracing::warn!(%error, "a purchase got no whole reply");
-                ((Verdict::Unknown, None), Err(Code::OutcomeUnknown.into()))
-            }
-        };
-        self.gate.breaker.observe(verdict, &self.rules.config.limits, clock::now());
-        self.settle(&receipt, (verdict, order)).await;
-        drop(places);
-        leader.finish(answer, (verdict != Verdict::Refused).then_some(self.rules.config.limits.repeat_window));
-
-        // PHP is still at work, so its slot stays taken, and its reply may yet resolve the doubt.
-        if is_late && let Ok(Ok(reply)) = timeout(upstream.linger, exchange).await {
-            self.settle(&receipt, self.judge(&reply)).await;
-        }
-    }
-
-    async fn exchange(&self, connection: Connection, request: Outgoing) -> Result<Whole, Failure> {
-        let started = Instant::now();
-        let whole =
-            self.upstream.fetch(connection, request, &self.gate.spool, self.rules.config.limits.max_upload).await;
-        self.gate.telemetry.time_shop(Class::Winner as usize, started.elapsed());
-        whole
-    }
-
-    /// What the reply proves, and the order's id.
-    fn judge(&self, whole: &Whole) -> (Verdict, Option<CompactString>) {
-        let Action::Buy { judge, .. } = &self.rules.config.routes[self.purchase.route].action else {
-            return (Verdict::Unknown, None);
-        };
-        let reply = whole.reply();
-        let verdict = judge.verdict(&reply);
-        if verdict == Verdict::Unknown {
-            tracing::warn!(status = reply.status.as_u16(), "a purchase's reply proves neither a sale nor a refusal");
-        }
-        (verdict, judge.order_id(&reply))
-    }
-
     fn check_selling(&self) -> Result<(), Refusal> {
         let (controls, now) = (self.gate.controls.load(), clock::now());
-        self.places.iter().try_for_each(|place| self.gate.check_selling(&controls, &place.listing.sale.name, now))
+        self.purchase
+            .wanted
+            .iter()
+            .try_for_each(|line| self.gate.check_selling(&controls, &line.listing.sale.name, now))
     }
 
-    async fn settle(&self, receipt: &Receipt, (verdict, order): (Verdict, Option<CompactString>)) {
-        let (ledger, receipt) = (self.gate.ledger.clone(), receipt.clone());
-        let settlement = self.gate.tasks.spawn(async move { ledger.settle(&receipt, verdict, order.as_deref()).await });
-        let _ = timeout(SETTLE_WAIT, settlement).await;
+    /// An add reserves only what the buyer lacks. A checkout reserves it all, out of their holds as far as they go.
+    fn claims(&self) -> Vec<Claim> {
+        let (now, Purchase { wanted, party, email, .. }) = (clock::now(), &self.purchase);
+        let cart = |stage, until| {
+            Some(Box::new(Cart { stage, until, holder: party.holders.first().cloned(), email: email.clone() }))
+        };
+        let claim = |line: &Wanted| match self.route().action {
+            Action::Cart => (line.more() > 0)
+                .then(|| self.claim(line, line.more(), cart(Stage::Adding, now + millis(line.listing.sale.hold)), now)),
+            Action::Checkout => {
+                let mut claim = self.claim(line, line.units, cart(Stage::Added, 0), now);
+                self.gate.ledger.read(|book| claim.take_over(&party.holds(book)));
+                Some(claim)
+            }
+            _ => Some(self.claim(line, line.units, None, now)),
+        };
+        wanted.iter().filter_map(claim).collect()
+    }
+
+    fn claim(&self, Wanted { listing, .. }: &Wanted, units: u32, cart: Option<Box<Cart>>, now: Millis) -> Claim {
+        let (ledger, upstream) = (&self.gate.ledger, &self.upstream.settings);
+        let reservation = Reservation {
+            item: listing.line.item.clone(),
+            buyer: self.purchase.buyer.clone(),
+            units,
+            state: State::Forwarded,
+            address: self.purchase.network,
+            at: now,
+            owner: ledger.gate().into(),
+            deadline: now + millis(upstream.timeout + upstream.linger + DEADLINE_MARGIN),
+            order: None,
+            cart,
+        };
+        Claim {
+            id: ledger.new_reservation_id(now),
+            reservation,
+            max_per_buyer: listing.sale.max_per_buyer,
+            replaces: Vec::new(),
+        }
     }
 }

@@ -79,7 +79,7 @@ pub(super) fn what_rendering_needs(head: &Head) -> Head {
         raw => raw.with_query(None),
     };
     let headers = accept.map(|accept| (header::ACCEPT, accept.clone())).into_iter().collect();
-    Head { method: head.method.clone(), target, headers, ..*head }
+    Head { method: head.method.clone(), target, headers, cgi: None, ..*head }
 }
 
 fn wants_page(accept: &HeaderValue) -> bool {

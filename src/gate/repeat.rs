@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+use compact_str::CompactString;
 use dashmap::{DashMap, Entry};
 use http::{HeaderName, Response, header};
 use http_body_util::{Either, Full};
@@ -15,14 +16,14 @@ use tokio::sync::watch;
 use super::{Refusal, Rules, Served};
 use crate::clock;
 use crate::config::Code;
-use crate::php::{self, Head};
+use crate::php::{self, Head, names_secret};
+use crate::sale::Party;
 use crate::telemetry::RequestOutcome;
 
 const MAX_FOLLOWERS: usize = 16;
 const MEMORY: usize = 8 << 20;
 const COST_OF_AN_ENTRY: usize = 1024;
 const SHORTEST_SECRET: usize = 16;
-const SECRET_WORDS: [&str; 4] = ["sess", "token", "sid", "auth"];
 /// Headers that differ between two clicks of one visitor. Any other might be what tells two visitors apart.
 const VOLATILE_WORDS: [&str; 13] = [
     "-id",
@@ -40,7 +41,7 @@ const VOLATILE_WORDS: [&str; 13] = [
     "connection",
 ];
 
-pub type Answer = Result<Arc<Response<Bytes>>, Refusal>;
+pub type Answer = Result<(RequestOutcome, Arc<Response<Bytes>>), Refusal>;
 type Key = [u8; 32];
 
 #[derive(Default)]
@@ -57,6 +58,7 @@ struct Table {
 pub struct Click {
     /// Only where the request holds a secret.
     answer: Option<watch::Sender<Option<Answer>>>,
+    owner: Option<CompactString>,
     /// In uptime; `None` while the purchase is under way.
     expires: Option<Duration>,
     cost: usize,
@@ -88,7 +90,13 @@ impl Repeats {
     }
 
     /// There is no leader if the same click got here first, on another thread.
-    pub fn begin(&self, rules: &Rules, head: &Head, body: &[u8]) -> Result<(Option<Leader>, Follower), Refusal> {
+    pub fn begin(
+        &self,
+        rules: &Rules,
+        head: &Head,
+        body: &[u8],
+        party: &Party,
+    ) -> Result<(Option<Leader>, Follower), Refusal> {
         let key = key(rules, head, body);
         let slot = self.0.clicks.entry(key);
         if let Entry::Occupied(earlier) = &slot
@@ -98,7 +106,12 @@ impl Repeats {
             return Ok((None, follower));
         }
         let (answer, receiver) = watch::channel(None);
-        let click = Click { answer: holds_secret(head).then(|| answer.clone()), expires: None, cost: COST_OF_AN_ENTRY };
+        let click = Click {
+            answer: holds_secret(head).then(|| answer.clone()),
+            owner: party.id().cloned(),
+            expires: None,
+            cost: COST_OF_AN_ENTRY,
+        };
         self.0.cost.fetch_add(click.cost, Ordering::Relaxed);
         if let Entry::Occupied(earlier) = &slot {
             self.0.cost.fetch_sub(earlier.get().cost, Ordering::Relaxed);
@@ -111,8 +124,19 @@ impl Repeats {
     }
 
     pub fn sweep(&self, now: Duration) {
+        self.keep(|click| click.is_live(now));
+    }
+
+    /// Once a cart has changed, the same click means something new.
+    pub fn forget(&self, party: &Party) {
+        if party.id().is_some() && self.0.cost.load(Ordering::Relaxed) > 0 {
+            self.keep(|click| click.expires.is_none() || click.owner.as_ref() != party.id());
+        }
+    }
+
+    fn keep(&self, is_kept: impl Fn(&Click) -> bool) {
         self.0.clicks.retain(|_, click| {
-            let is_live = click.is_live(now);
+            let is_live = is_kept(click);
             if !is_live {
                 self.0.cost.fetch_sub(click.cost, Ordering::Relaxed);
             }
@@ -154,7 +178,7 @@ impl Leader {
         if let Some(keep_for) = keep_for.filter(|_| used < MEMORY)
             && let Some(mut click) = self.key.take().and_then(|key| self.table.clicks.get_mut(&key))
         {
-            let size = answer.as_ref().map_or(0, |reply| reply.body().len());
+            let size = answer.as_ref().map_or(0, |(_, reply)| reply.body().len());
             click.answer = click.answer.take().filter(|_| used + size < MEMORY);
             let size = if click.answer.is_some() { size } else { 0 };
             click.expires = Some(clock::uptime() + keep_for);
@@ -181,11 +205,12 @@ impl Drop for Leader {
 impl Follower {
     pub async fn answer(mut self) -> Served {
         let answer = self.answer.wait_for(Option::is_some).await.ok().and_then(|answer| answer.clone());
-        let mut reply = Arc::unwrap_or_clone(answer.unwrap_or(Err(Code::OutcomeUnknown.into()))?);
+        let (outcome, reply) = answer.unwrap_or(Err(Code::OutcomeUnknown.into()))?;
+        let mut reply = Arc::unwrap_or_clone(reply);
         if !self.is_first {
             reply.headers_mut().remove(header::SET_COOKIE);
         }
-        let outcome = if self.is_first { RequestOutcome::Purchase } else { RequestOutcome::Repeat };
+        let outcome = if self.is_first { outcome } else { RequestOutcome::Repeat };
         Ok((outcome, reply.map(|body| Either::Left(Full::new(body)))))
     }
 }
@@ -220,8 +245,4 @@ fn holds_secret(head: &Head) -> bool {
     let headers = head.headers.iter().map(|(name, value)| (name.as_str().as_bytes(), value.as_bytes()));
     let mut named = headers.chain(php::cookies(head.header(&header::COOKIE)));
     named.any(|(name, value)| value.len() >= SHORTEST_SECRET && names_secret(name))
-}
-
-fn names_secret(name: &[u8]) -> bool {
-    SECRET_WORDS.iter().any(|word| name.windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes())))
 }

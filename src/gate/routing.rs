@@ -1,23 +1,34 @@
-//! Finds the routes that a request may be for, and reads its order through them.
+//! Finds the routes that a request is for, and reads through them what it means to do.
 
 use smallvec::SmallVec;
 
-use super::{Listing, Rules};
+use super::{Listing, Refusal, Rules};
 use crate::clock;
-use crate::config::Action;
-use crate::php::{BodyKind, Unreadable, View};
+use crate::config::{Action, Code, Route};
+use crate::php::{BodyKind, Head, Unreadable, View, path};
 use crate::sale::{Lines, Millis, Phase};
 use crate::upstream::Inflow;
 
 pub const NO_ITEM: Unreadable = Unreadable("The request names no item.");
+const ADDS_AND_ORDERS: Unreadable = Unreadable("One request cannot both change the cart and place an order.");
 
-/// What the head alone tells.
+#[derive(Default)]
 pub struct Routes {
-    /// Routes that guard the request, or may once its body is known.
+    /// The routes that guard the request.
     guards: SmallVec<[usize; 4]>,
-    /// The first that does so whatever the body holds.
-    pub certain_guard: Option<usize>,
+    /// Others might, once its body is known.
+    may_depend_on_body: bool,
     pub callback: Option<usize>,
+}
+
+pub enum Intent<'r> {
+    Ordinary,
+    /// Changes a cart, naming no sale item.
+    Edit,
+    /// Buys sale items, or adds them to a cart.
+    Order(Order<'r>),
+    /// Orders whatever is in the cart.
+    Checkout(usize),
 }
 
 /// The sale items that a request asks for.
@@ -26,78 +37,136 @@ pub struct Order<'r> {
     pub lines: Lines<'r, Listing>,
 }
 
+impl Rules {
+    /// With nothing on sale, there is nothing to read a request for.
+    pub(super) fn view<'a>(&self, head: &'a Head, path: &'a [u8], body: &'a [u8]) -> Result<View<'a>, Unreadable> {
+        let mut view = View::new(head, path, body);
+        if !self.catalog.is_empty() {
+            self.config.dialect.apply(&mut view)?;
+        }
+        Ok(view)
+    }
+}
+
 impl Routes {
-    pub fn find(rules: &Rules, view: &View) -> Self {
-        let mut found = Self { guards: SmallVec::new(), certain_guard: None, callback: None };
+    pub fn find(rules: &Rules, view: &View) -> Result<Self, Unreadable> {
+        let is_guarding = !rules.catalog.is_empty();
+        let mut found =
+            Self { may_depend_on_body: is_guarding && rules.config.dialect.reads_body(), ..Self::default() };
         for (index, route) in rules.config.routes.iter().enumerate() {
-            if !route.is_guard() {
-                found.callback = found.callback.or_else(|| route.matcher.grants(view).then_some(index));
-            } else if !rules.catalog.is_empty() && route.matcher.may_guard(view) {
-                found.guards.push(index);
-                if found.certain_guard.is_none() && route.matcher.guards(view) != Ok(false) {
-                    found.certain_guard = Some(index);
+            if route.action == Action::Callback && found.callback.is_none() {
+                found.callback = route.matchers.iter().any(|matcher| matcher.grants(view)).then_some(index);
+            }
+            for matcher in
+                route.matchers.iter().filter(|matcher| is_guarding && route.is_guard() && matcher.may_guard(view))
+            {
+                found.may_depend_on_body |= matcher.reads_params();
+                if matcher.may_meet_conditions(view)? {
+                    found.guards.push(index);
+                    break;
                 }
             }
         }
-        found
+        Ok(found)
+    }
+
+    pub fn guard(&self) -> Option<usize> {
+        self.guards.first().copied()
+    }
+
+    pub fn may_depend_on_body(&self) -> bool {
+        self.may_depend_on_body
     }
 
     /// How much of the body to read before deciding, if any. A big upload to a URL that could also buy must pass.
     pub fn body_limit(&self, rules: &Rules, head_only: &View, body: &Inflow) -> Option<u64> {
-        if self.guards.is_empty() || matches!(body, Inflow::Whole(_)) {
+        if matches!(body, Inflow::Whole(_)) || self.guards.is_empty() && !self.may_depend_on_body {
             return None;
         }
         let limits = &rules.config.limits;
-        if rules.config.shadow {
-            return body.length().is_none_or(|length| length <= limits.max_upload).then_some(limits.max_upload);
-        }
-        let is_small = body.length().is_some_and(|length| length <= limits.max_body);
-        let is_sale_request = || matches!(self.read_order(rules, head_only, clock::now(), &mut None), Ok(Some(_)));
-        match (BodyKind::of(head_only.head), self.certain_guard) {
-            (Ok(BodyKind::Other), None) if body.can_stream() => None,
-            _ if is_small || is_sale_request() => Some(limits.max_body),
+        let is_within = |limit| body.length().is_some_and(|length| length <= limit);
+        let is_sale_request = || matches!(self.intent(rules, head_only, clock::now(), &mut None), Ok(Intent::Order(_)));
+        match BodyKind::of(head_only.head) {
+            Ok(BodyKind::Other) if self.guards.is_empty() && body.can_stream() => None,
+            _ if rules.config.shadow => {
+                (is_within(limits.max_upload) || body.length().is_none()).then_some(limits.max_upload)
+            }
+            _ if is_within(limits.max_body) || is_sale_request() => Some(limits.max_body),
             _ => Some(limits.max_upload),
         }
     }
 
-    /// `None` is ordinary trade. `matched` is left at the guard that the request is for, if there is one.
-    pub fn read_order<'r>(
+    /// `matched` is left at the route whose refusals apply.
+    pub fn intent<'r>(
         &self,
         rules: &'r Rules,
         view: &View,
         now: Millis,
         matched: &mut Option<usize>,
-    ) -> Result<Option<Order<'r>>, Unreadable> {
-        let mut order: Option<Order> = None;
-        let mut names_an_item = false;
-        for &index in &self.guards {
-            let route = &rules.config.routes[index];
-            let Action::Buy { order: reader, .. } = &route.action else { continue };
-            if !route.matcher.guards(view)? {
-                continue;
-            }
-            matched.get_or_insert(index);
-            let Some(mut lines) = reader.read(view, &rules.catalog)? else { continue };
+    ) -> Result<Intent<'r>, Refusal> {
+        let routes = || self.guards.iter().map(|&index| (index, &rules.config.routes[index]));
+        let Some((first, Route { action, .. })) = routes().next() else { return Ok(Intent::Ordinary) };
+        *matched = Some(first);
+        if let Some((deny, _)) = routes().find(|(_, route)| route.action == Action::Deny) {
+            *matched = Some(deny);
+            return Err(Code::Denied.into());
+        }
+        if routes().any(|(index, route)| route.action != *action || *action == Action::Checkout && index != first) {
+            return Err(ADDS_AND_ORDERS.into());
+        }
+        if *action == Action::Checkout {
+            return Ok(Intent::Checkout(first));
+        }
+
+        let (mut order, mut names_an_item): (Option<Order>, _) = (None, false);
+        for (index, route) in routes() {
+            check_parts(rules, route, view)?;
+            let Some(mut lines) = route.order.read(view, &rules.catalog)? else { continue };
             names_an_item = true;
-            lines.retain(|line| !is_ordinary_again(line.item, now));
+            lines.retain(|line| !line.item.is_ordinary_again(now));
             match &order {
                 _ if lines.is_empty() => {}
-                Some(first) if first.lines != lines => return Err(Unreadable("The request is two purchases at once.")),
-                Some(_) => {}
-                None => {
-                    *matched = Some(index);
-                    order = Some(Order { route: index, lines });
+                Some(first) if first.lines != lines => {
+                    return Err(Unreadable("The request is two purchases at once.").into());
                 }
+                Some(_) => {}
+                None => (*matched, order) = (Some(index), Some(Order { route: index, lines })),
             }
         }
-        // The script might fall back on an item of its own choosing.
-        if matched.is_some() && !names_an_item {
-            return Err(NO_ITEM);
+        match order {
+            Some(order) => Ok(Intent::Order(order)),
+            None if *action == Action::Cart => Ok(Intent::Edit),
+            None if names_an_item => Ok(Intent::Ordinary),
+            // The script might fall back on an item of its own choosing.
+            None => Err(NO_ITEM.into()),
         }
-        Ok(order)
     }
 }
 
-fn is_ordinary_again(listing: &Listing, now: Millis) -> bool {
-    listing.sale.ordinary_after_close && listing.sale.schedule.phase(now) == Phase::Closed
+/// A batch may change the cart, but an order inside one would follow changes that the gate cannot see.
+fn check_parts(rules: &Rules, batch: &Route, view: &View) -> Result<(), Unreadable> {
+    let Some(parts) = &batch.parts else { return Ok(()) };
+    let forbidden = rules
+        .config
+        .routes
+        .iter()
+        .filter(|route| matches!(route.action, Action::Buy | Action::Checkout) || route.parts.is_some());
+    for part in parts.read_all(view)?.0 {
+        let target = part.text.split(|byte| b"?#".contains(byte)).next().unwrap_or_default();
+        let spellings = [target, &path::normalise(target)?];
+        if forbidden
+            .clone()
+            .flat_map(|route| &route.matchers)
+            .any(|matcher| spellings.iter().any(|path| matcher.covers(path)))
+        {
+            return Err(ADDS_AND_ORDERS);
+        }
+    }
+    Ok(())
+}
+
+impl Listing {
+    pub(super) fn is_ordinary_again(&self, now: Millis) -> bool {
+        self.sale.ordinary_after_close && self.sale.schedule.phase(now) == Phase::Closed
+    }
 }

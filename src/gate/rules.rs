@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::line::Line;
 use super::refusal::Answers;
-use crate::config::{Config, Sale};
+use crate::config::{Action, Config, Sale};
 use crate::sale::{Catalog, ItemKey, Stock};
 use crate::store::Ledger;
 use crate::upstream::{Backend, Backends, Upstream};
@@ -15,6 +15,8 @@ use crate::upstream::{Backend, Backends, Upstream};
 pub struct Rules {
     pub config: Arc<Config>,
     pub catalog: Catalog<Listing>,
+    /// Some route checks out, and something is on sale.
+    pub has_carts: bool,
     by_sale: HashMap<CompactString, Vec<Listing>>,
     backends: Backends,
     site: Arc<Upstream>,
@@ -46,7 +48,8 @@ impl Rules {
             (upstream.map(Arc::new), answers)
         });
         let (routes, site_answers) = (routes.collect(), Answers::new(&[&config.refusals]));
-        Self { config, catalog, by_sale, backends, site, site_answers, routes }
+        let has_carts = !catalog.is_empty() && config.routes.iter().any(|route| route.action == Action::Checkout);
+        Self { has_carts, config, catalog, by_sale, backends, site, site_answers, routes }
     }
 
     pub fn listings_of(&self, sale: &str) -> &[Listing] {
@@ -85,5 +88,6 @@ fn list_items(config: &Config, ledger: &Ledger, previous: Option<&Rules>) -> Cat
         let listing = Listing { line: line(sale.item(&id)), sale: sale.clone() };
         (id, listing)
     };
-    sales.into_iter().map(listing).collect()
+    let parents = config.sales.iter().flat_map(|sale| sale.parents.iter().cloned()).collect();
+    Catalog::new(sales.into_iter().map(listing).collect(), parents)
 }

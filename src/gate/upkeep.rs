@@ -10,7 +10,7 @@ const TICK: Duration = Duration::from_millis(250);
 
 impl Gate {
     pub async fn keep_up(self: Arc<Self>) {
-        tokio::join!(self.follow_ledger(), self.tidy(), self.release_waves(), self.sample());
+        tokio::join!(self.follow_ledger(), self.tidy(), self.release_waves(), self.sample(), self.follow_records());
     }
 
     async fn follow_ledger(&self) {

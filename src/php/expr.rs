@@ -5,31 +5,43 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use regex::bytes::Regex;
+
 use super::path::Pattern;
-use super::selector::{Key, Selector, Value, Values};
+use super::selector::{Key, Segment, Selector, Value, Values};
 use super::{Unreadable, View, json, urldecode};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Expr {
     source: Source,
     steps: Vec<Step>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 enum Source {
     Param(Selector),
     Json(Selector),
     Cookie(Selector),
+    /// `cookie:session_*`
+    CookieFamily(String),
     Header(String),
     Path(Pattern),
     Const(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 enum Step {
     UrlDecode,
     Base64,
     Json(Selector),
+    /// A token's claim, unverified.
+    Jwt(Selector),
+    Split(u8),
+    /// The first group of the first match.
+    Match(Regex),
+    /// The array key that the last `*` stood for.
+    Key,
 }
 
 impl Expr {
@@ -57,9 +69,11 @@ impl Expr {
             Source::Param(selector) => view.params(selector, &mut found)?,
             Source::Json(selector) => view.json(selector, &mut found)?,
             Source::Cookie(selector) => view.cookies(selector, &mut found)?,
+            Source::CookieFamily(prefix) => view.cookie_family(prefix.as_bytes(), &mut found)?,
             Source::Header(name) => view.header(name, &mut found)?,
             Source::Path(pattern) => {
-                found.0.extend(pattern.capture(view.path).map(|text| Value { key: Key::new(), text: text.into() }));
+                let mut captures = view.paths().filter_map(|path| pattern.capture(path));
+                captures.try_for_each(|text| found.push(Key::new(), text.to_vec().into()))?;
             }
             Source::Const(text) => found.push(Key::new(), text.as_bytes().to_vec().into())?,
         }
@@ -73,6 +87,35 @@ impl Expr {
             view.cookies(selector, &mut found)?;
         }
         self.decode(found)
+    }
+
+    /// Takes an array where it expects a value for no value, and not for a reason to refuse.
+    pub fn skipping_arrays(mut self) -> Self {
+        if let Source::Param(selector) | Source::Json(selector) | Source::Cookie(selector) = &mut self.source {
+            selector.skips_arrays = true;
+        }
+        self
+    }
+
+    /// Whether `other` reads inside the array that this would find in the place of a value.
+    pub fn is_continued_by(&self, other: &Self) -> bool {
+        match (&self.source, &other.source) {
+            (Source::Param(own), Source::Param(other)) | (Source::Json(own), Source::Json(other)) => {
+                other.segments.len() > own.segments.len() && other.segments.starts_with(&own.segments)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the value comes from a place whose name suggests a session or a token.
+    pub fn reads_secret(&self) -> bool {
+        match &self.source {
+            Source::Param(selector) | Source::Json(selector) | Source::Cookie(selector) => {
+                matches!(selector.segments.last(), Some(Segment::Named(name)) if names_secret(name))
+            }
+            Source::CookieFamily(name) | Source::Header(name) => names_secret(name.as_bytes()),
+            Source::Path(_) | Source::Const(_) => false,
+        }
     }
 
     pub fn reads_body(&self) -> bool {
@@ -89,9 +132,14 @@ impl Expr {
     pub fn wildcards(&self) -> usize {
         let source = match &self.source {
             Source::Param(selector) | Source::Json(selector) | Source::Cookie(selector) => selector.wildcards(),
+            Source::CookieFamily(_) => 1,
             Source::Header(_) | Source::Path(_) | Source::Const(_) => 0,
         };
-        let steps = self.steps.iter().map(|step| if let Step::Json(path) = step { path.wildcards() } else { 0 });
+        let steps = self.steps.iter().map(|step| match step {
+            Step::Json(path) | Step::Jwt(path) => path.wildcards(),
+            Step::Split(_) => 1,
+            _ => 0,
+        });
         source + steps.sum::<usize>()
     }
 
@@ -115,7 +163,10 @@ impl Source {
         Ok(match kind.trim() {
             "param" => Self::Param(Selector::field(name)?),
             "json" => Self::Json(Selector::dotted(name)?),
-            "cookie" => Self::Cookie(Selector::field(name)?),
+            "cookie" => match name.strip_suffix('*') {
+                Some(prefix) => Self::CookieFamily(prefix.replace(['.', ' '], "_")),
+                None => Self::Cookie(Selector::field(name)?),
+            },
             "header" => match http::HeaderName::try_from(name) {
                 Ok(name) if super::is_cgi_header_name(&name) => Self::Header(name.as_str().into()),
                 _ => return Err(format!("`{name}` is not a header name of letters, digits and dashes")),
@@ -136,17 +187,49 @@ impl Step {
             None if text == "urldecode" => Ok(Self::UrlDecode),
             None if text == "base64" => Ok(Self::Base64),
             Some(("json", path)) => Ok(Self::Json(Selector::dotted(path.trim())?)),
-            _ => Err(format!("`{text}` is not a step; use urldecode, base64 or json:PATH")),
+            None if text == "key" => Ok(Self::Key),
+            Some(("jwt", path)) => Ok(Self::Jwt(Selector::dotted(path.trim())?)),
+            Some(("split", mark)) if mark.len() == 1 => Ok(Self::Split(mark.as_bytes()[0])),
+            Some(("match", pattern)) => Regex::new(pattern).map(Self::Match).map_err(|error| error.to_string()),
+            _ => Err(format!(
+                "`{text}` is not a step; use urldecode, base64, json:PATH, jwt:PATH, split:, match:REGEX or key"
+            )),
         }
     }
 
     fn apply(&self, value: Value, out: &mut Values) -> Result<(), Unreadable> {
         match self {
+            Self::Key => {
+                let last = value.key.rsplit(|&byte| byte == 0).nth(1).unwrap_or_default().to_vec();
+                out.push(value.key, last.into())
+            }
+            // A form's unused field.
+            _ if value.text.is_empty() => Ok(()),
+            Self::Split(mark) => value.text.split(|byte| byte == mark).enumerate().try_for_each(|(index, part)| {
+                out.push(
+                    Segment::Any.descend(&value.key, index.to_string().as_bytes()).unwrap_or_default(),
+                    part.to_vec().into(),
+                )
+            }),
+            Self::Match(pattern) => {
+                let found = pattern.captures(&value.text).and_then(|found| found.get(1).or(found.get(0)));
+                found.map_or(Ok(()), |found| out.push(value.key, found.as_bytes().to_vec().into()))
+            }
+            Self::Jwt(selector) => {
+                let claims =
+                    value.text.split(|&byte| byte == b'.').nth(1).map(|part| BASE64_URL_SAFE_NO_PAD.decode(part));
+                claims.and_then(Result::ok).map_or(Ok(()), |claims| json::select(&claims, selector, &value.key, out))
+            }
             Self::UrlDecode => out.push(value.key, Cow::Owned(urldecode(&value.text).into_owned())),
             Self::Base64 => out.push(value.key, Cow::Owned(base64_decode(&value.text)?)),
             Self::Json(selector) => json::select(&value.text, selector, &value.key, out),
         }
     }
+}
+
+pub fn names_secret(name: &[u8]) -> bool {
+    let holds = |word: &str| name.windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()));
+    ["sess", "token", "sid", "auth"].into_iter().any(holds)
 }
 
 /// PHP skips what is not in the alphabet. `-` and `_` stay, to fail: a script may or may not translate them first.
@@ -171,13 +254,8 @@ mod tests {
 
     fn read(expr: &str, query: &'static str, header: &'static str, body: &str) -> Result<String, Unreadable> {
         let headers = header.split_once(": ").map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-        let head = Head {
-            method: http::Method::POST,
-            target: Target::Raw { path: "/goods/7/buy".into(), query: Some(query.into()) },
-            headers: headers.into_iter().collect(),
-            client: [127, 0, 0, 1].into(),
-            https: false,
-        };
+        let target = Target::Raw { path: "/goods/7/buy".into(), query: Some(query.into()) };
+        let head = Head::new(http::Method::POST, target, headers.into_iter().collect(), [127, 0, 0, 1].into());
         let expr = Expr::parse(expr).unwrap();
         let values = expr.read(&View::new(&head, head.target.path(), body.as_bytes()))?;
         Ok(values.0.iter().map(|value| String::from_utf8_lossy(&value.text)).collect::<Vec<_>>().join(","))

@@ -14,6 +14,30 @@ pub struct Head {
     /// The visitor, as trusted proxies report it.
     pub client: IpAddr,
     pub https: bool,
+    /// Set if it came by FastCGI.
+    pub cgi: Option<Box<Cgi>>,
+}
+
+/// What Nginx decided about a request, apart from its headers.
+#[derive(Debug, Clone, Default)]
+pub struct Cgi {
+    pub params: Vec<(Bytes, Bytes)>,
+    /// The gate has changed the method, target or body, so the params that describe them are out of date.
+    pub is_rewritten: bool,
+}
+
+impl Cgi {
+    /// FPM keeps the last of a repeated name.
+    pub fn get(&self, name: &str) -> Option<&Bytes> {
+        self.params.iter().rev().find(|(given, _)| given == name.as_bytes()).map(|(_, value)| value)
+    }
+
+    /// The script that will run, as a path in the site, and its PATH_INFO.
+    pub fn paths(&self) -> [&[u8]; 3] {
+        let get = |name| self.get(name).map_or(&[][..], |value| value);
+        let file = get("SCRIPT_FILENAME").strip_prefix(get("DOCUMENT_ROOT")).unwrap_or_default();
+        [get("SCRIPT_NAME"), file, get("PATH_INFO")]
+    }
 }
 
 /// The path and query as the client spelled them.
@@ -63,7 +87,23 @@ impl Target {
 
 impl Head {
     pub fn new(method: Method, target: Target, headers: HeaderMap, client: IpAddr) -> Self {
-        Self { method, target, headers, client, https: false }
+        Self { method, target, headers, client, https: false, cgi: None }
+    }
+
+    /// Stands in for a head that never arrived whole.
+    pub fn unreadable(client: IpAddr) -> Self {
+        Self::new(Method::GET, Target::Parsed(Uri::default()), HeaderMap::new(), client)
+    }
+
+    /// Makes it a request for something else, with no body.
+    pub fn rewrite(&mut self, method: Method, target: Target) {
+        (self.method, self.target) = (method, target);
+        for name in [header::CONTENT_LENGTH, header::CONTENT_TYPE, header::CONTENT_ENCODING] {
+            self.headers.remove(name);
+        }
+        if let Some(cgi) = &mut self.cgi {
+            cgi.is_rewritten = true;
+        }
     }
 
     pub fn join_cookies(&mut self) {

@@ -13,7 +13,7 @@ pub const MALFORMED: Unreadable = Unreadable("The JSON is malformed or nested to
 /// False if no parser could find the path in this text, which then need not even be well formed.
 pub fn might_hold(text: &[u8], selector: &Selector) -> bool {
     let holds = |part: &[u8]| memchr::memmem::find(text, part).is_some();
-    match (text.trim_ascii_start().first(), selector.0.first()) {
+    match (text.trim_ascii_start().first(), selector.segments.first()) {
         (Some(b'{'), Some(Segment::Named(name))) => holds(name) || holds(b"\\"),
         (first, _) => matches!(first, Some(b'{' | b'[')),
     }
@@ -22,7 +22,7 @@ pub fn might_hold(text: &[u8], selector: &Selector) -> bool {
 /// Calls `found` with each value's text, or `None` for an array or object. A null counts as absent, as `isset` has it.
 pub fn walk(text: &[u8], selector: &Selector, found: &mut dyn FnMut(Key, Option<&str>)) -> Result<(), Unreadable> {
     let mut parser = serde_json::Deserializer::from_slice(text);
-    let walker = Walker { segments: &selector.0, key: Key::new(), found };
+    let walker = Walker { segments: &selector.segments, key: Key::new(), found };
     walker.deserialize(&mut parser).and_then(|()| parser.end()).map_err(|_| MALFORMED)
 }
 
@@ -30,6 +30,9 @@ pub fn walk(text: &[u8], selector: &Selector, found: &mut dyn FnMut(Key, Option<
 pub fn select(text: &[u8], selector: &Selector, prefix: &[u8], found: &mut Values) -> Result<(), Unreadable> {
     let mut outcome = Ok(());
     walk(text, selector, &mut |key, leaf| {
+        if leaf.is_none() && selector.skips_arrays {
+            return;
+        }
         let key = prefix.iter().copied().chain(key).collect();
         outcome = outcome.and_then(|()| found.push(key, Cow::Owned(leaf.ok_or(NESTED)?.into())));
     })?;

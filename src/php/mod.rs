@@ -1,5 +1,6 @@
 //! Reads a request as PHP will, or says that it cannot be read with certainty. No I/O.
 
+mod dialect;
 mod expr;
 mod form;
 mod head;
@@ -9,12 +10,14 @@ mod name;
 pub mod number;
 pub mod path;
 mod selector;
+pub mod session;
 mod view;
 
-pub use expr::Expr;
+pub use dialect::Dialect;
+pub use expr::{Expr, names_secret};
 pub use form::{cookies, urldecode};
-pub use head::{Head, Target, is_cgi_header_name};
-pub use selector::{Selector, Value, Values};
+pub use head::{Cgi, Head, Target, is_cgi_header_name};
+pub use selector::{NESTED, Selector, Value, Values};
 pub use view::{BodyKind, View};
 
 /// Why the gate cannot be sure what a script would read. The text is shown to the client.

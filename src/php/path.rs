@@ -52,9 +52,12 @@ pub fn segments(path: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     path.split(|&byte| byte == b'/').filter(|segment| !segment.is_empty())
 }
 
-/// The start of a path, compared without case. `*` stands for one segment.
+/// The start of a path, compared without case. `*` stands for a segment or a part of one, and a first `**` for any number.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Pattern(Vec<Box<[u8]>>);
+pub struct Pattern {
+    segments: Vec<Box<[u8]>>,
+    starts_anywhere: bool,
+}
 
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, String> {
@@ -64,43 +67,56 @@ impl Pattern {
         if !text.starts_with('/') {
             return Err(format!("a path starts with a slash: \"/{text}\""));
         }
-        let path = normalise(text.as_bytes()).map_err(|reason| reason.0)?;
-        Ok(Self(segments(&path).map(Box::from).collect()))
+        let rest = text.strip_prefix("/**/");
+        let path = normalise(rest.unwrap_or(text).as_bytes()).map_err(|reason| reason.0)?;
+        if segments(&path).any(|segment| memchr::memchr_iter(b'*', segment).count() > 1) {
+            return Err("a segment has one `*` at most, and `/**/` only comes first".into());
+        }
+        Ok(Self { segments: segments(&path).map(Box::from).collect(), starts_anywhere: rest.is_some() })
     }
 
     pub fn wildcards(&self) -> usize {
-        self.0.iter().filter(|segment| &***segment == b"*").count()
+        self.segments.iter().filter(|segment| &***segment == b"*").count()
     }
 
     /// The folder whose other paths a server may hand to this script, if it is an index.
     pub fn index_folder(&self) -> Option<Self> {
-        let (last, folder) = self.0.split_last()?;
-        last.eq_ignore_ascii_case(b"index.php").then(|| Self(folder.to_vec()))
+        let (last, folder) = self.segments.split_last()?;
+        last.eq_ignore_ascii_case(b"index.php").then(|| Self { segments: folder.to_vec(), ..*self })
     }
 
     /// Whether the path is this one or lies below it. For granting something.
     pub fn is_prefix_of(&self, path: &[u8]) -> bool {
-        let mut given = segments(path);
-        self.0.iter().all(|wanted| given.next().is_some_and(|given| segment_is(wanted, given)))
+        self.starts(path).any(|path| {
+            let mut given = segments(path);
+            self.segments.iter().all(|wanted| given.next().is_some_and(|given| segment_is(wanted, given)))
+        })
     }
 
     /// Whether a router could take the path for this one. For guarding something.
     pub fn covers(&self, path: &[u8]) -> bool {
         self.capture(path).is_some()
+            || may_be_stripped_to(self.segments.iter().flat_map(|wanted| letters(wanted)), path)
     }
 
     /// What the first `*` stood for (empty without one), if this covers the path or its PATH_INFO.
     pub fn capture<'p>(&self, path: &'p [u8]) -> Option<&'p [u8]> {
-        self.capture_from_start(path).or_else(|| self.capture_from_start(split_script(path)?.1))
+        let from_start = self.starts(path).find_map(|path| self.capture_from_start(path));
+        from_start.or_else(|| self.capture_from_start(split_script(path)?.1))
+    }
+
+    fn starts<'p>(&self, path: &'p [u8]) -> impl Iterator<Item = &'p [u8]> {
+        let later = if self.starts_anywhere { path.get(1..).unwrap_or_default() } else { &[] };
+        std::iter::once(path).chain(memchr::memchr2_iter(b'/', b'|', later).map(move |at| &later[at..]))
     }
 
     fn capture_from_start<'p>(&self, path: &'p [u8]) -> Option<&'p [u8]> {
-        let mut given = segments(path);
+        let mut given = path.split(|byte| matches!(byte, b'/' | b'|')).filter(|segment| !segment.is_empty());
         let mut captured = None;
-        for (index, wanted) in self.0.iter().enumerate() {
-            let is_last = index + 1 == self.0.len();
-            // Routers drop a suffix such as `.html`, and skip the front controller's name.
-            let fits = |given: &[u8]| segment_is(wanted, given) || is_last && has_suffix(wanted, given);
+        for (index, wanted) in self.segments.iter().enumerate() {
+            let is_last = index + 1 == self.segments.len();
+            let fits = |given: &[u8]| segment_is(wanted, given) || may_be_routed_to(wanted, given, is_last);
+            // Routers skip the front controller's name.
             let segment = given.find(|given| !is_script(given) || (&**wanted != b"*" && fits(given)))?;
             if !fits(segment) {
                 return None;
@@ -114,13 +130,31 @@ impl Pattern {
 }
 
 fn segment_is(wanted: &[u8], given: &[u8]) -> bool {
-    wanted == b"*" || wanted.eq_ignore_ascii_case(given)
+    let Some(star) = wanted.iter().position(|&byte| byte == b'*') else { return wanted.eq_ignore_ascii_case(given) };
+    let (start, end) = (&wanted[..star], &wanted[star + 1..]);
+    given.len() >= start.len() + end.len()
+        && given[..start.len()].eq_ignore_ascii_case(start)
+        && given[given.len() - end.len()..].eq_ignore_ascii_case(end)
 }
 
-fn has_suffix(wanted: &[u8], given: &[u8]) -> bool {
-    given.split_at_checked(wanted.len()).is_some_and(|(start, suffix)| {
-        start.eq_ignore_ascii_case(wanted) && matches!(suffix.first(), Some(b'.' | b';' | b' '))
-    })
+/// Routers drop punctuation, and a suffix such as `.html`. A script's name is a file's, and keeps its own.
+fn may_be_routed_to(wanted: &[u8], given: &[u8], is_last: bool) -> bool {
+    let is_it = |given: &[u8]| match is_script(wanted) {
+        true => given.eq_ignore_ascii_case(wanted),
+        false => letters(wanted).next().is_some() && letters(given).eq(letters(wanted)),
+    };
+    is_it(given) || is_last && memchr::memchr3_iter(b'.', b';', b' ', given).any(|end| is_it(&given[..end]))
+}
+
+/// Shops strip tags and leftover escapes, each by rules of its own, so any part of a text that has them may vanish.
+pub fn may_be_stripped_to(mut wanted: impl Iterator<Item = u8>, text: &[u8]) -> bool {
+    let mut given = letters(text);
+    memchr::memchr2(b'<', b'%', text).is_some() && wanted.all(|letter| given.any(|other| other == letter))
+}
+
+/// What is left of a name once a router has dropped its punctuation and case.
+pub fn letters(text: &[u8]) -> impl Iterator<Item = u8> + Clone {
+    text.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()).map(u8::to_ascii_lowercase)
 }
 
 #[cfg(test)]
@@ -147,6 +181,14 @@ mod tests {
             assert!(covers("/shop/order/buy", raw), "{raw}");
         }
         assert!(!covers("/shop/order/buy", "/shop/order/buy-later"));
+    }
+
+    #[test]
+    fn a_router_may_drop_punctuation_and_tags() {
+        for raw in ["/api/Buy|Add", "/.buy_/add.html", "/x/y/buy/add%0A", "/b<i a='>'>uy/add"] {
+            assert!(covers("/**/buy/add", raw), "{raw}");
+        }
+        assert!(!covers("/**/buy/add", "/buy/address") && !covers("/buy/add", "/api/buy/add"));
     }
 
     #[test]

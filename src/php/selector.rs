@@ -63,7 +63,11 @@ impl Segment {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Selector(pub Vec<Segment>);
+pub struct Selector {
+    pub segments: Vec<Segment>,
+    /// An array where a value is expected counts as absent, rather than unreadable.
+    pub skips_arrays: bool,
+}
 
 /// How the fields seen so far filled one level of an array.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,6 +79,10 @@ enum Level {
 }
 
 impl Selector {
+    fn new(segments: Vec<Segment>) -> Self {
+        Self { segments, skips_arrays: false }
+    }
+
     /// From a field's name as a form spells it: `id`, `ids[]`, `cart[*][id]`.
     pub fn field(text: &str) -> Result<Self, String> {
         let name = Name::parse(text.as_bytes());
@@ -82,7 +90,7 @@ impl Selector {
             return Err(format!("`{text}` is not a field name; write it like `id` or `cart[*][id]`"));
         }
         let keys = name.keys.iter().map(|key| key.map_or(Segment::Any, segment));
-        Ok(Self(std::iter::once(Segment::Named(name.variable.into())).chain(keys).collect()))
+        Ok(Self::new(std::iter::once(Segment::Named(name.variable.into())).chain(keys).collect()))
     }
 
     /// From a dotted JSON path: `items.*.sku`.
@@ -90,11 +98,16 @@ impl Selector {
         if text.split('.').any(|part| part.is_empty() || part.contains('[') || part == "$") {
             return Err(format!("`{text}` is not a JSON path; write it like `code` or `items.*.sku`"));
         }
-        Ok(Self(text.split('.').map(|part| segment(part.as_bytes())).collect()))
+        Ok(Self::new(text.split('.').map(|part| segment(part.as_bytes())).collect()))
+    }
+
+    /// The part before the first wildcard.
+    pub fn stem(&self) -> Self {
+        Self::new(self.segments.iter().take_while(|segment| **segment != Segment::Any).cloned().collect())
     }
 
     pub fn wildcards(&self) -> usize {
-        self.0.iter().filter(|segment| **segment == Segment::Any).count()
+        self.segments.iter().filter(|segment| **segment == Segment::Any).count()
     }
 
     /// Adds what one of PHP's sources (the query, a form, the cookies) has here. Names come decoded, and `decode`
@@ -105,7 +118,7 @@ impl Selector {
         decode: impl Fn(&'a [u8]) -> Cow<'a, [u8]>,
         found: &mut Values<'a>,
     ) -> Result<(), Unreadable> {
-        let Some((Segment::Named(variable), segments)) = self.0.split_first() else { return Ok(()) };
+        let Some((Segment::Named(variable), segments)) = self.segments.split_first() else { return Ok(()) };
         let mut levels: SmallVec<[Level; 4]> = smallvec::smallvec![Level::Unused; segments.len()];
         for (name, value) in fields {
             // Rewriting never makes a name longer.
@@ -113,10 +126,13 @@ impl Selector {
                 continue;
             }
             let name = Name::parse(&name);
-            if *name.variable == **variable
-                && let Some(key) = locate(&name, segments, &mut levels)?
-            {
-                found.push(key, decode(value))?;
+            if *name.variable != **variable {
+                continue;
+            }
+            match locate(&name, segments, &mut levels) {
+                Ok(Some(key)) => found.push(key, decode(value))?,
+                Err(NESTED) if self.skips_arrays => {}
+                absent_or_unreadable => drop(absent_or_unreadable?),
             }
         }
         Ok(())
@@ -131,7 +147,7 @@ fn segment(text: &[u8]) -> Segment {
 /// no form does it, so it is refused.
 fn locate(name: &Name, segments: &[Segment], levels: &mut [Level]) -> Result<Option<Key>, Unreadable> {
     if name.keys.len() > MAX_NESTING {
-        return Err(NESTED);
+        return Err(Unreadable("A field is nested more than 64 deep."));
     }
     let mut key = Key::new();
     for (depth, (segment, level)) in segments.iter().zip(levels).enumerate() {

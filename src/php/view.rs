@@ -7,6 +7,8 @@ use http::header;
 use percent_encoding::percent_decode;
 
 use super::form::{self, Pair, urldecode};
+use super::name::Name;
+use super::path::segments;
 use super::selector::{Key, Selector, Values};
 use super::{Head, Unreadable, json, multipart};
 
@@ -45,6 +47,9 @@ pub struct View<'a> {
     pub path: &'a [u8],
     /// A rewrite to `index.php?s=$1` turns `/buy&id=1` into a parameter.
     path_query: &'a [u8],
+    pub(super) other_paths: Vec<Vec<u8>>,
+    pub(super) other_methods: Vec<Vec<u8>>,
+    pub(super) has_path_pairs: bool,
     body: &'a [u8],
     parts: OnceLock<Result<Vec<Pair<'a>>, Unreadable>>,
 }
@@ -55,7 +60,23 @@ impl<'a> View<'a> {
             Some(at) => (&normal_path[..at], &normal_path[at + 1..]),
             None => (normal_path, &[][..]),
         };
-        Self { head, path, path_query, body, parts: OnceLock::new() }
+        // Nginx has made its rewrites before it speaks FastCGI.
+        let path_query = if head.cgi.is_some() { &[] } else { path_query };
+        let (other_paths, other_methods, has_path_pairs, parts) = Default::default();
+        Self { head, path, path_query, other_paths, other_methods, has_path_pairs, body, parts }
+    }
+
+    /// Every path by which the request might be routed.
+    pub fn paths(&self) -> impl Iterator<Item = &[u8]> {
+        let cgi =
+            self.head.cgi.iter().flat_map(|cgi| cgi.paths()).filter(|path| !path.is_empty() && *path != self.path);
+        std::iter::once(self.path).chain(cgi).chain(self.other_paths.iter().map(Vec::as_slice))
+    }
+
+    /// Every method that the request might be taken for.
+    pub fn methods(&self) -> impl Iterator<Item = &[u8]> {
+        std::iter::once(self.head.method.as_str().as_bytes())
+            .chain(self.other_methods.iter().map(|method| method.trim_ascii()))
     }
 
     /// Whether PHP would stop reading before the last field, and so see less than the gate did.
@@ -76,6 +97,14 @@ impl<'a> View<'a> {
     pub(super) fn params(&self, selector: &Selector, found: &mut Values<'a>) -> Result<(), Unreadable> {
         for text in [self.query(), self.path_query] {
             select_urlencoded(text, selector, found)?;
+        }
+        for path in self.paths().filter(|_| self.has_path_pairs) {
+            // Which segment starts the pairs is the router's business, so any may.
+            let pairs = segments(path).zip(segments(path).skip(1));
+            let pairs = pairs.map(|(name, value)| (Cow::Borrowed(name), value.strip_suffix(b".html").unwrap_or(value)));
+            let mut in_path = Values::default();
+            selector.select(pairs, Cow::Borrowed, &mut in_path)?;
+            in_path.0.into_iter().try_for_each(|value| found.push(value.key, value.text.into_owned().into()))?;
         }
         if self.body.is_empty() {
             return Ok(());
@@ -107,10 +136,23 @@ impl<'a> View<'a> {
         let cookies = cookies.map(|(name, value)| (Cow::Borrowed(name), value));
         selector.select(cookies, |value| percent_decode(value).into(), found)?;
         // Browsers do repeat cookies, and PHP keeps the first.
-        if selector.0.len() == 1 {
+        if selector.segments.len() == 1 {
             found.0.truncate(1);
         }
         Ok(())
+    }
+
+    /// Each cookie whose name starts so, under a key of its own.
+    pub(super) fn cookie_family(&self, prefix: &[u8], found: &mut Values<'a>) -> Result<(), Unreadable> {
+        form::cookies(self.head.header(&header::COOKIE)).try_for_each(|(name, value)| {
+            let name = Name::parse(name).variable;
+            let is_first = !found.0.iter().any(|earlier| *earlier.key == *name);
+            if name.starts_with(prefix) && is_first {
+                found.push(Key::from_slice(&name), percent_decode(value).into())
+            } else {
+                Ok(())
+            }
+        })
     }
 
     /// `name` is in lower case, with dashes. Some servers give `X_User` the variable of `X-User`.

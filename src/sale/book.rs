@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Included, Unbounded};
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::transition::footprint;
 use super::{Counter, Entry, Id, ItemKey, Millis, Outcome, Record, Reservation, State, Stock, Transition};
@@ -43,12 +45,29 @@ impl Counts {
     }
 }
 
+/// Ids of reservations, by some name.
+#[derive(Debug, Default)]
+struct Index(HashMap<CompactString, SmallVec<[Id; 1]>>);
+
+impl Index {
+    fn count(&mut self, name: &CompactString, id: &Id, sign: i64) {
+        let ids = self.0.entry(name.clone()).or_default();
+        ids.retain(|other| other != id);
+        ids.extend((sign > 0).then(|| id.clone()));
+        if ids.is_empty() {
+            self.0.remove(name);
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Book {
     entries: BTreeMap<Id, Arc<Entry>>,
     counters: HashMap<Counter, i64>,
     items: HashMap<ItemKey, Counts>,
     unresolved: BTreeSet<Id>,
+    holds: Index,
+    orders: Index,
 }
 
 impl Book {
@@ -58,6 +77,10 @@ impl Book {
 
     pub fn counter(&self, counter: &Counter) -> i64 {
         self.counters.get(counter).copied().unwrap_or(0)
+    }
+
+    pub fn stock(&self, item: &ItemKey) -> Option<&Stock> {
+        self.get(&Stock::id(item))?.stock()
     }
 
     pub fn counts(&self, item: &ItemKey) -> Counts {
@@ -73,6 +96,24 @@ impl Book {
     /// Oldest first.
     pub fn reservations(&self) -> impl Iterator<Item = (&Arc<Entry>, &Reservation)> {
         self.starting_with(Reservation::PREFIX).filter_map(|entry| Some((entry, entry.reservation()?)))
+    }
+
+    /// The holds of a buyer, or of a cart's holder.
+    pub fn holds_of(&self, party: &str) -> impl Iterator<Item = (&Arc<Entry>, &Reservation)> {
+        self.indexed(&self.holds, party)
+    }
+
+    pub fn of_order(&self, order: &str) -> impl Iterator<Item = (&Arc<Entry>, &Reservation)> {
+        self.indexed(&self.orders, order)
+    }
+
+    fn indexed<'b>(
+        &'b self,
+        index: &'b Index,
+        name: &str,
+    ) -> impl Iterator<Item = (&'b Arc<Entry>, &'b Reservation)> + use<'b> {
+        let entries = index.0.get(name).into_iter().flatten().filter_map(|id| self.entries.get(id));
+        entries.filter_map(|entry| Some((entry, entry.reservation()?)))
     }
 
     pub fn knows_sale(&self, sale: &str) -> bool {
@@ -141,6 +182,12 @@ impl Book {
                     State::InDoubt => counts.in_doubt += units,
                     State::Sold => counts.sold += units,
                     State::Released | State::Cancelled => {}
+                }
+                for party in reservation.parties().filter(|_| reservation.is_hold()) {
+                    self.holds.count(party, &entry.id, sign);
+                }
+                if let Some(order) = &reservation.order {
+                    self.orders.count(order, &entry.id, sign);
                 }
                 if sign < 0 {
                     self.unresolved.remove(&entry.id);

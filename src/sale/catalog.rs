@@ -1,10 +1,11 @@
 //! Tells a sale item's id from an ordinary one, and refuses spellings that could be either.
 
 use compact_str::{CompactString, format_compact};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::php::{Unreadable, number};
 
+const AMBIGUOUS: Unreadable = Unreadable("The item's id is ambiguous.");
 const MAX_ID: usize = 128;
 
 /// An id as the ledger keeps it, from an operator's spelling.
@@ -23,24 +24,32 @@ fn is_plain_text(text: &[u8]) -> bool {
 #[derive(Debug)]
 pub struct Catalog<T> {
     items: HashMap<CompactString, T>,
+    /// Variations, each with the item whose stock it draws on.
+    parents: HashMap<CompactString, CompactString>,
     has_text_ids: bool,
-}
-
-impl<T> FromIterator<(CompactString, T)> for Catalog<T> {
-    fn from_iter<I: IntoIterator<Item = (CompactString, T)>>(items: I) -> Self {
-        let items: HashMap<_, _> = items.into_iter().collect();
-        let has_text_ids = items.keys().any(|id| number::canonical(id.as_bytes()).is_none());
-        Self { items, has_text_ids }
-    }
+    /// The numbers that ids such as `007` are to a database.
+    padded: HashSet<u64>,
 }
 
 impl<T> Catalog<T> {
+    pub fn new(items: HashMap<CompactString, T>, parents: HashMap<CompactString, CompactString>) -> Self {
+        let has_text_ids = items.keys().chain(parents.keys()).any(|id| number::canonical(id.as_bytes()).is_none());
+        let is_padded = |id: &&CompactString| id.starts_with('0') && id.len() > 1;
+        let padded = items.keys().chain(parents.keys()).filter(is_padded).filter_map(|id| id.parse().ok()).collect();
+        Self { items, parents, has_text_ids, padded }
+    }
+
+    /// Every id that stands for a sale item.
+    pub fn ids(&self) -> impl Iterator<Item = &CompactString> {
+        self.items.keys().chain(self.parents.keys())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
     }
 
     pub fn get(&self, id: &str) -> Option<&T> {
-        self.items.get(id)
+        self.items.get(id).or_else(|| self.items.get(self.parents.get(id)?))
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
@@ -49,8 +58,11 @@ impl<T> Catalog<T> {
 
     /// The sale item that a request's text names, or `None` for an ordinary item.
     pub fn find(&self, text: &[u8]) -> Result<Option<&T>, Unreadable> {
-        if number::canonical(text).is_some() {
-            return Ok(std::str::from_utf8(text).ok().and_then(|id| self.items.get(id)));
+        if let Some(number) = number::canonical(text) {
+            return match std::str::from_utf8(text).ok().and_then(|id| self.get(id)) {
+                None if self.padded.contains(&number) => Err(AMBIGUOUS),
+                found => Ok(found),
+            };
         }
         if !self.has_text_ids {
             return Err(Unreadable("The item's id is not a plain whole number."));
@@ -59,7 +71,7 @@ impl<T> Catalog<T> {
             return Err(Unreadable("The item's id is not plain ASCII text."));
         }
         match self.by_text(text) {
-            None if self.by_loose_number(text).is_some() => Err(Unreadable("The item's id is ambiguous.")),
+            None if self.by_loose_number(text).is_some() => Err(AMBIGUOUS),
             found => Ok(found),
         }
     }
@@ -72,13 +84,13 @@ impl<T> Catalog<T> {
     fn by_text(&self, text: &[u8]) -> Option<&T> {
         let mut id = CompactString::from_utf8(text).ok()?;
         id.make_ascii_lowercase();
-        self.items.get(&id)
+        self.get(&id)
     }
 
     /// PHP truncates a fraction, and MySQL rounds it on insert.
     fn by_loose_number(&self, text: &[u8]) -> Option<&T> {
         let value = number::loose(text)?;
-        [value.trunc(), value.round()].iter().find_map(|whole| self.items.get(&format_compact!("{}", *whole as i64)))
+        [value.trunc(), value.round()].iter().find_map(|whole| self.get(&format_compact!("{}", *whole as i64)))
     }
 }
 
@@ -87,7 +99,7 @@ mod tests {
     use super::*;
 
     fn catalog(ids: &[&'static str]) -> Catalog<&'static str> {
-        ids.iter().map(|id| (item_id(id).unwrap(), *id)).collect()
+        Catalog::new(ids.iter().map(|id| (item_id(id).unwrap(), *id)).collect(), HashMap::default())
     }
 
     #[test]
@@ -99,6 +111,11 @@ mod tests {
                 assert!(catalog.find(text.as_bytes()).is_err(), "{text:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_padded_id_cannot_be_bought_as_its_number() {
+        assert_eq!(catalog(&["007"]).find(b"7"), Err(AMBIGUOUS));
     }
 
     #[test]

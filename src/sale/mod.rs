@@ -1,9 +1,13 @@
 //! The rules of a sale and of its ledger. No I/O, and time is an argument.
 
 mod book;
+mod cart;
 mod catalog;
+mod lease;
 mod order;
+pub mod party;
 mod record;
+pub mod records;
 mod reply;
 pub mod roster;
 mod route;
@@ -13,9 +17,12 @@ mod steering;
 mod transition;
 
 pub use book::{Book, Counts};
+pub use cart::CartReader;
 pub use catalog::{Catalog, item_id};
-pub use order::{Line, Lines, OrderReader, buyer_id};
-pub use record::{Entry, Id, ItemKey, Member, Record, Reservation, State, Stock};
+pub use lease::Lease;
+pub use order::{Line, Lines, OrderReader, Spelling, buyer_id};
+pub use party::Party;
+pub use record::{Cart, Entry, Id, ItemKey, Member, Record, Reservation, Stage, State, Stock};
 pub use reply::{Extract, Judge, Place, Reply, ReplyMatcher, Test, Verdict};
 pub use route::{Condition, RouteMatcher};
 pub use schedule::{Phase, Schedule};

@@ -24,27 +24,53 @@ impl<T> PartialEq for Line<'_, T> {
 /// One line for each sale item.
 pub type Lines<'c, T> = SmallVec<[Line<'c, T>; 1]>;
 
+/// One of the ways in which a route's requests name their items.
 #[derive(Debug, Clone)]
-pub struct OrderReader {
+pub struct Spelling {
     pub item: Expr,
     pub quantity: Option<Expr>,
 }
 
+#[derive(Debug, Clone, Default)]
+pub struct OrderReader {
+    pub spellings: Vec<Spelling>,
+    /// Carts take an empty or zero field for one that is not there. The checkout counts again anyway.
+    pub is_for_cart: bool,
+}
+
 impl OrderReader {
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        std::iter::once(&self.item).chain(&self.quantity)
+        self.spellings.iter().flat_map(|spelling| std::iter::once(&spelling.item).chain(&spelling.quantity))
     }
 
     /// `None` if the request names no item at all, and no lines if it names only ordinary ones.
     pub fn read<'c, T>(&self, view: &View, catalog: &'c Catalog<T>) -> Result<Option<Lines<'c, T>>, Unreadable> {
-        let items = self.item.read(view)?.0;
-        for cookie in self.item.read_shadowing_cookies(view)?.0 {
+        let mut all: Option<Lines<T>> = None;
+        for spelling in &self.spellings {
+            match (self.read_spelling(spelling, view, catalog)?, &mut all) {
+                (None, _) => {}
+                (lines, None) => all = lines,
+                // A script goes by one spelling, so the units are not added up.
+                (Some(lines), Some(all)) => lines.into_iter().try_for_each(|line| line.merge_into(all, u32::max))?,
+            }
+        }
+        Ok(all)
+    }
+
+    fn read_spelling<'c, T>(
+        &self,
+        spelling: &Spelling,
+        view: &View,
+        catalog: &'c Catalog<T>,
+    ) -> Result<Option<Lines<'c, T>>, Unreadable> {
+        let items = spelling.item.read(view)?.0;
+        for cookie in spelling.item.read_shadowing_cookies(view)?.0 {
             if catalog.resembled_by(&cookie.text).is_some() && !items.contains(&cookie) {
                 return Err(Unreadable("A cookie names another item than the request does."));
             }
         }
         let mut named = SmallVec::<[(&Value, &T); 2]>::new();
-        for value in &items {
+        for value in items.iter().filter(|value| !self.is_for_cart || !value.text.is_empty()) {
             named.extend(catalog.find(&value.text)?.map(|item| (value, item)));
         }
         if named.is_empty() {
@@ -53,15 +79,23 @@ impl OrderReader {
         if view.has_too_many_fields() {
             return Err(Unreadable("The request has more than 1,000 fields."));
         }
-        let quantities = self.quantities(view, &items)?;
+        let quantities = spelling.quantities(view, &items)?;
         let mut lines = Lines::new();
         for (value, item) in named {
             let quantity = quantities.iter().find(|quantity| value.key.starts_with(&quantity.key));
-            add_line(&mut lines, item, quantity.map_or(Ok(1), |quantity| units(&quantity.text))?)?;
+            let units = match quantity.map(|quantity| &*quantity.text) {
+                // In a list, it marks a row that was not chosen.
+                Some(b"" | b"0") if self.is_for_cart && !value.key.is_empty() => continue,
+                Some(b"" | b"0") if self.is_for_cart => 1,
+                given => given.map_or(Ok(1), units)?,
+            };
+            Line { item, units }.merge_into(&mut lines, u32::saturating_add)?;
         }
         Ok(Some(lines))
     }
+}
 
+impl Spelling {
     fn quantities<'a>(&self, view: &View<'a>, items: &[Value]) -> Result<SmallVec<[Value<'a>; 1]>, Unreadable> {
         let Some(quantity) = &self.quantity else { return Ok(SmallVec::new()) };
         let mut found = quantity.read_all(view)?;
@@ -80,13 +114,15 @@ fn units(text: &[u8]) -> Result<u32, Unreadable> {
     units.and_then(|units| units.try_into().ok()).ok_or(Unreadable("The quantity is not a positive whole number."))
 }
 
-fn add_line<'c, T>(lines: &mut Lines<'c, T>, item: &'c T, units: u32) -> Result<(), Unreadable> {
-    match lines.iter().position(|line| std::ptr::eq(line.item, item)) {
-        Some(index) => lines[index].units = lines[index].units.saturating_add(units),
-        None if lines.len() < MAX_LINES => lines.push(Line { item, units }),
-        None => return Err(Unreadable("The request names more than 100 sale items.")),
+impl<'c, T> Line<'c, T> {
+    pub fn merge_into(self, lines: &mut Lines<'c, T>, combine: fn(u32, u32) -> u32) -> Result<(), Unreadable> {
+        match lines.iter().position(|line| std::ptr::eq(line.item, self.item)) {
+            Some(index) => lines[index].units = combine(lines[index].units, self.units),
+            None if lines.len() < MAX_LINES => lines.push(self),
+            None => return Err(Unreadable("The request names more than 100 sale items.")),
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// A buyer's id as the ledger keeps it, or `None` for an empty one. Spellings that the shop's database takes for one

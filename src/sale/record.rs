@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use compact_str::{CompactString, format_compact};
 use serde::{Deserialize, Serialize};
 
-use super::{Ban, Millis, Switches};
+use super::{Ban, Lease, Millis, Switches};
 
 /// Its first letter tells the kind of record, so that each kind is one range of the book.
 pub type Id = CompactString;
@@ -30,6 +30,7 @@ pub enum Record {
     Member(Member),
     Switches(Switches),
     Ban(Ban),
+    Lease(Lease),
 }
 
 impl Entry {
@@ -52,11 +53,17 @@ impl Entry {
 
     /// The item whose counts the record is part of.
     pub fn item(&self) -> Option<&ItemKey> {
-        self.stock().map(|stock| &stock.item).or_else(|| Some(&self.reservation()?.item))
+        match &self.record {
+            Record::Stock(Stock { item, .. }) | Record::Reservation(Reservation { item, .. }) => Some(item),
+            _ => None,
+        }
     }
 
     pub fn stock(&self) -> Option<&Stock> {
-        if let Record::Stock(stock) = &self.record { Some(stock) } else { None }
+        match &self.record {
+            Record::Stock(stock) if !stock.is_removed => Some(stock),
+            _ => None,
+        }
     }
 
     pub fn reservation(&self) -> Option<&Reservation> {
@@ -82,6 +89,10 @@ pub struct Stock {
     pub total: u32,
     /// The part of the total that timed waves have added.
     pub from_waves: u32,
+    /// When it went on sale. The shop's older orders are not this sale's.
+    pub since: Millis,
+    /// Taken out of the sale. The record stays, so that an older copy of the ledger cannot bring the item back.
+    pub is_removed: bool,
 }
 
 impl Stock {
@@ -127,9 +138,53 @@ pub struct Reservation {
     /// The shop's id of the order, if known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub order: Option<CompactString>,
+    /// Set if it came through a cart or a checkout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cart: Option<Box<Cart>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cart {
+    pub stage: Stage,
+    /// Whose cart it is, as a pseudonym.
+    pub holder: Option<CompactString>,
+    /// When the hold lapses. Adding again never moves it.
+    pub until: Millis,
+    /// A pseudonym of the address that a guest gave, to find their order by.
+    pub email: Option<CompactString>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// The request at the shop is an add, which writes no order.
+    Adding,
+    Added,
+    /// A checkout failed and may have left a payable order. The units stay with their buyer, for a retry.
+    Failed,
 }
 
 impl Reservation {
+    pub fn stage(&self) -> Option<Stage> {
+        self.cart.as_ref().map(|cart| cart.stage)
+    }
+
+    /// Whether its buyer's next checkout can use it.
+    pub fn is_hold(&self) -> bool {
+        self.state == State::InCart || self.state == State::InDoubt && self.stage() == Some(Stage::Failed)
+    }
+
+    /// Whether the shop may be writing its order right now.
+    pub fn is_being_ordered(&self) -> bool {
+        self.state == State::Forwarded && self.stage() != Some(Stage::Adding)
+    }
+
+    /// The names under which its buyer's requests look for it.
+    pub fn parties(&self) -> impl Iterator<Item = &CompactString> {
+        let holder = self.cart.iter().flat_map(|cart| &cart.holder).filter(|holder| **holder != self.buyer);
+        std::iter::once(&self.buyer).chain(holder)
+    }
+
     pub const PREFIX: &str = "r";
 
     /// Sorts by time. `run` is random for each start of a gate, and `serial` counts within it.

@@ -11,6 +11,8 @@ pub enum Verdict {
     Sold,
     /// No order was written.
     Refused,
+    /// A checkout failed, and may have left an order that can still be paid.
+    Failed,
     Unknown,
 }
 
@@ -21,10 +23,17 @@ pub struct Reply<'a> {
     pub body: &'a [u8],
 }
 
+impl Reply<'_> {
+    pub fn matches(&self, any_of: &[ReplyMatcher]) -> bool {
+        any_of.iter().any(|matcher| matcher.matches(self))
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Judge {
     pub sold: Vec<ReplyMatcher>,
     pub refused: Vec<ReplyMatcher>,
+    pub failed: Vec<ReplyMatcher>,
     pub order_id: Vec<Extract>,
 }
 
@@ -66,10 +75,20 @@ impl Judge {
         if reply.status.is_server_error() {
             return Verdict::Unknown;
         }
-        let any = |matchers: &[ReplyMatcher]| matchers.iter().any(|matcher| matcher.matches(reply));
-        match (any(&self.sold), any(&self.refused)) {
+        match (reply.matches(&self.sold), reply.matches(&self.refused)) {
             (true, false) => Verdict::Sold,
             (false, true) => Verdict::Refused,
+            (false, false) if reply.matches(&self.failed) => Verdict::Failed,
+            _ => Verdict::Unknown,
+        }
+    }
+
+    /// For an add to a cart, which sells nothing: `Unknown` keeps the hold. A wrong guess costs little, because the
+    /// checkout counts again.
+    pub fn cart_verdict(&self, reply: &Reply) -> Verdict {
+        match self.verdict(reply) {
+            Verdict::Refused => Verdict::Refused,
+            Verdict::Unknown if !self.sold.is_empty() && !reply.status.is_server_error() => Verdict::Refused,
             _ => Verdict::Unknown,
         }
     }

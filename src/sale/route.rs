@@ -2,8 +2,8 @@
 
 use http::Method;
 
-use crate::php::path::{self, Pattern};
-use crate::php::{Expr, Unreadable, View};
+use crate::php::path::{self, Pattern, letters, may_be_stripped_to};
+use crate::php::{Expr, NESTED, Unreadable, View};
 
 #[derive(Debug, Clone, Default)]
 pub struct RouteMatcher {
@@ -13,58 +13,103 @@ pub struct RouteMatcher {
     pub folders: Vec<Pattern>,
     pub methods: Vec<Method>,
     pub conditions: Vec<Condition>,
+    /// It does not match if all of these certainly hold.
+    pub unless: Vec<Condition>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Condition {
     pub param: Expr,
-    /// `*` is any value.
+    /// `*` stands for any text.
     pub any_of: Vec<String>,
 }
 
 impl RouteMatcher {
-    /// Whether a guard could match, judged before the body is read.
+    pub fn reads_params(&self) -> bool {
+        !self.conditions.is_empty() || !self.unless.is_empty()
+    }
+
+    /// Whether a guard's path and method match, which is all that can be told without the body.
     pub fn may_guard(&self, view: &View) -> bool {
         // A rewrite sends even a missing `.php` file to the index, but only conditions can tell it from a real one.
-        let may_fall_back = || !self.conditions.is_empty() || path::split_script(view.path).is_none();
-        self.allows(&view.head.method)
+        // With FastCGI, Nginx has already said which script runs.
+        let may_fall_back =
+            || view.head.cgi.is_none() && (!self.conditions.is_empty() || path::split_script(view.path).is_none());
+        (self.methods.is_empty() || view.methods().any(|method| self.allows(method)))
             && (self.paths.is_empty()
-                || self.paths.iter().any(|pattern| pattern.covers(view.path))
+                || view.paths().any(|path| self.covers(path))
                 || self.folders.iter().any(|folder| folder.is_prefix_of(view.path) && may_fall_back()))
     }
 
-    /// Whether any reading of the request meets each condition. Routers ignore case and drop punctuation.
-    pub fn guards(&self, view: &View) -> Result<bool, Unreadable> {
-        for Condition { param, any_of } in &self.conditions {
-            let (values, cookies) = (param.read_all(view)?.0, param.read_shadowing_cookies(view)?.0);
-            let is_wanted = |text: &[u8]| any_of.iter().any(|any| any == "*" || fold(any.as_bytes()).eq(fold(text)));
-            if !values.iter().chain(&cookies).any(|value| is_wanted(&value.text)) {
+    pub fn covers(&self, path: &[u8]) -> bool {
+        self.paths.iter().any(|pattern| pattern.covers(path))
+    }
+
+    /// Whether any reading of the request meets each condition.
+    pub fn may_meet_conditions(&self, view: &View) -> Result<bool, Unreadable> {
+        for condition in &self.conditions {
+            if !condition.may_hold(view)? {
                 return Ok(false);
             }
         }
-        Ok(true)
+        Ok(self.unless.is_empty() || !self.unless.iter().all(|condition| condition.must_hold(view)))
     }
 
     /// Whether every reading of the request matches.
     pub fn grants(&self, view: &View) -> bool {
-        let holds = |Condition { param, any_of }: &Condition| {
-            let is_wanted =
-                |text: &[u8]| any_of.iter().any(|any| any == "*" || any.as_bytes().eq_ignore_ascii_case(text));
-            param.read(view).is_ok_and(|values| values.0.first().is_some_and(|value| is_wanted(&value.text)))
-        };
-        self.allows(&view.head.method)
-            && (self.paths.is_empty() || self.paths.iter().any(|pattern| pattern.is_prefix_of(view.path)))
-            && self.conditions.iter().all(holds)
+        // Parameters alone describe the front controller's requests, not `/login.php?callback=1`.
+        let is_routed = || path::split_script(view.path).is_none_or(|(script, _)| script.ends_with(b"/index.php"));
+        (self.methods.is_empty() || view.methods().all(|method| self.allows(method)))
+            && (if self.paths.is_empty() {
+                is_routed()
+            } else {
+                self.paths.iter().any(|pattern| pattern.is_prefix_of(view.path))
+            })
+            && self.conditions.iter().all(|condition| condition.must_hold(view))
+            && (self.unless.is_empty() || self.unless.iter().any(|condition| condition.may_hold(view) == Ok(false)))
     }
 
-    fn allows(&self, method: &Method) -> bool {
-        let is = |wanted: &Method, given: &Method| wanted.as_str().eq_ignore_ascii_case(given.as_str());
+    fn allows(&self, method: &[u8]) -> bool {
+        let is = |wanted: &Method| wanted.as_str().as_bytes().eq_ignore_ascii_case(method);
         // Routers serve HEAD from their GET handlers.
-        let stands_for = |wanted: &Method| is(wanted, method) || wanted == Method::GET && is(&Method::HEAD, method);
-        self.methods.is_empty() || self.methods.iter().any(stands_for)
+        self.methods.iter().any(|wanted| is(wanted) || wanted == Method::GET && is(&Method::HEAD))
     }
 }
 
-fn fold(text: &[u8]) -> impl Iterator<Item = u8> {
-    text.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase)
+impl Condition {
+    /// Routers ignore case and drop punctuation.
+    fn may_hold(&self, view: &View) -> Result<bool, Unreadable> {
+        let found = self.param.read_all(view).and_then(|values| Ok((values, self.param.read_shadowing_cookies(view)?)));
+        let (values, cookies) = match found {
+            // An array is present too. Only a condition that takes any value does not skip it.
+            Err(NESTED) => return Ok(true),
+            found => found?,
+        };
+        let may_become =
+            |text: &[u8]| self.any_of.iter().any(|wanted| may_be_stripped_to(letters(wanted.as_bytes()), text));
+        let mut texts = values.0.iter().chain(&cookies.0).map(|value| &*value.text);
+        Ok(texts.any(|text| self.wants(text, |text| letters(text).collect()) || may_become(text)))
+    }
+
+    fn must_hold(&self, view: &View) -> bool {
+        let (Ok(values), Ok(cookies)) = (self.param.read(view), self.param.read_shadowing_cookies(view)) else {
+            return false;
+        };
+        !values.0.is_empty()
+            && values.0.iter().chain(&cookies.0).all(|value| self.wants(&value.text, <[u8]>::to_ascii_lowercase))
+    }
+
+    fn wants(&self, text: &[u8], fold: impl Fn(&[u8]) -> Vec<u8>) -> bool {
+        let text = fold(text);
+        self.any_of.iter().any(|glob| fits_glob(glob.split('*').map(|piece| fold(piece.as_bytes())), &text))
+    }
+}
+
+/// `pieces` are what stands between a pattern's stars.
+fn fits_glob(mut pieces: impl DoubleEndedIterator<Item = Vec<u8>>, text: &[u8]) -> bool {
+    let Some(rest) = pieces.next().and_then(|first| text.strip_prefix(&first[..])) else { return false };
+    let Some(last) = pieces.next_back() else { return rest.is_empty() };
+    let skip_past = |rest: &'_ [u8], piece: Vec<u8>| Some(memchr::memmem::find(rest, &piece)? + piece.len());
+    let Some(middle) = rest.strip_suffix(&last[..]) else { return false };
+    pieces.try_fold(0, |at, piece| Some(at + skip_past(&middle[at..], piece)?)).is_some()
 }

@@ -17,8 +17,10 @@ use crate::upstream::Body;
 use crate::upstream::socket::Socket;
 
 /// Longer than Nginx's 60 s, so that it is Nginx that closes.
-const KEEP_IDLE: Duration = Duration::from_secs(90);
-const PATIENCE_WITH_READERS: Duration = Duration::from_secs(60);
+pub const KEEP_IDLE: Duration = Duration::from_secs(90);
+pub const PATIENCE_WITH_READERS: Duration = Duration::from_secs(60);
+/// How long input is read and thrown away after an early answer.
+pub const LINGER: Duration = Duration::from_secs(2);
 
 const IDLE: u8 = 0;
 const READING_HEAD: u8 = 1;

@@ -20,7 +20,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::connection::{Activity, Stall, WatchedBody, WatchedSocket};
+use super::connection::{Activity, LINGER, Stall, WatchedBody, WatchedSocket};
 use crate::clock;
 use crate::config::Code;
 use crate::filter::{IpSet, client_address};
@@ -33,7 +33,6 @@ use crate::upstream::socket::Socket;
 const MAX_HEAD: usize = 64 * 1024;
 /// How long a kept connection stays after a drain begins, in case Nginx is just sending on it.
 const DRAIN_GRACE: Duration = Duration::from_millis(250);
-const LINGER: Duration = Duration::from_secs(2);
 const LOCAL: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -111,8 +110,7 @@ fn unparsed(error: &hyper::Error) -> Option<Code> {
 /// Closing a socket with unread input resets it, and the peer may then lose the answer.
 async fn close_gently(gate: &Gate, mut socket: Socket, peer: Option<IpAddr>, refusal: Option<Code>) -> io::Result<()> {
     if let Some(code) = refusal {
-        let (method, uri, headers) = Default::default();
-        let head = Head::new(method, Target::Parsed(uri), headers, peer.unwrap_or(LOCAL));
+        let head = Head::unreadable(peer.unwrap_or(LOCAL));
         let (parts, body) = gate.refuse(&gate.rules(), code.into(), None, head).into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         let mut bytes = format!("HTTP/1.1 {}\r\nconnection: close\r\ncontent-length: {}\r\n", parts.status, body.len())

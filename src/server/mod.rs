@@ -1,6 +1,7 @@
 //! Wires a gate together, runs it, and drains it.
 
 mod connection;
+mod fastcgi_door;
 mod http_door;
 mod listener;
 mod systemd;
@@ -16,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use self::listener::Bound;
 use self::worker::Workers;
 use crate::admin::Admin;
-use crate::config::{Config, Sources};
+use crate::config::{Config, Protocol, Sources};
 use crate::gate::Gate;
 use crate::store::{Ledger, Standing};
 
@@ -40,7 +41,13 @@ async fn serve(config: Config, sources: Sources, mut inherited: Vec<Bound>) -> a
     let ledger = Ledger::open(&config.control.state_dir, config.redis.as_ref())?;
     ledger.check_redis_is_not_dropped(&config).await?;
     ledger.check_no_sale_is_dropped(&config)?;
-    let public = Bound::new(&config.listen, config.socket_mode, &mut inherited).context("`listen`")?;
+    let mut doors = Vec::new();
+    for (key, protocol, address) in
+        [("`listen`", Protocol::Http, &config.listen), ("`listen_fastcgi`", Protocol::FastCgi, &config.listen_fastcgi)]
+    {
+        let bind = |address| Bound::new(address, config.socket_mode, &mut inherited).context(key);
+        doors.extend(address.as_ref().map(bind).transpose()?.map(|socket| (protocol, socket)));
+    }
     let admin_socket = Bound::new(&config.control.admin, config.socket_mode, &mut inherited).context("`admin`")?;
     if let Some(unused) = inherited.first() {
         anyhow::bail!("systemd passed a socket at {}, which the config does not listen on", unused.address());
@@ -50,14 +57,15 @@ async fn serve(config: Config, sources: Sources, mut inherited: Vec<Bound>) -> a
     wait_for_ledger(&gate).await?;
     let admin = Admin::new(gate.clone(), sources)?;
     let exit = CancellationToken::new();
-    let workers = Workers::start(&gate, &public, &exit)?;
+    let workers = Workers::start(&gate, &doors, &exit)?;
     tokio::spawn(admin_socket.register()?.serve(admin.clone().router()));
     tokio::spawn(reload_on(hangups, admin));
     tokio::spawn(ledger.clone().keep_up());
     tokio::spawn(gate.clone().keep_up());
-    tracing::info!(listen = %public.address(), admin = %admin_socket.address(), gate = ledger.gate(), "listening");
+    let listen = doors.iter().map(|(_, socket)| socket.address().to_string()).collect::<Vec<_>>().join(",");
+    tracing::info!(%listen, admin = %admin_socket.address(), gate = ledger.gate(), "listening");
     // The workers' copies are now the only ones, so a drain closes the port.
-    drop(public);
+    drop(doors);
     systemd::say_ready();
 
     stop_signal().await;

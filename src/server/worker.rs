@@ -7,9 +7,10 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::http_door;
 use super::listener::{Bound, Listener};
+use super::{fastcgi_door, http_door};
 use crate::clock;
+use crate::config::Protocol;
 use crate::gate::Gate;
 use crate::telemetry::Sampler;
 
@@ -22,18 +23,20 @@ pub struct Workers {
 
 impl Workers {
     /// The threads run until `exit`, because purchases outlive their connections.
-    pub fn start(gate: &Arc<Gate>, socket: &Bound, exit: &CancellationToken) -> std::io::Result<Self> {
+    pub fn start(gate: &Arc<Gate>, doors: &[(Protocol, Bound)], exit: &CancellationToken) -> std::io::Result<Self> {
         let config = gate.rules().config.clone();
         let threads = config.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         let room = Arc::new(Semaphore::new(config.limits.max_connections));
         let tasks = TaskTracker::new();
         for _ in 0..threads {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
-            let listener = {
-                let _inside = runtime.enter();
-                socket.register()?
-            };
-            tasks.spawn_on(accept(gate.clone(), listener, room.clone(), tasks.clone()), runtime.handle());
+            for (door, socket) in doors {
+                let listener = {
+                    let _inside = runtime.enter();
+                    socket.register()?
+                };
+                tasks.spawn_on(accept(gate.clone(), *door, listener, room.clone(), tasks.clone()), runtime.handle());
+            }
             let exit = exit.clone();
             std::thread::Builder::new().name("worker".into()).spawn(move || runtime.block_on(exit.cancelled()))?;
         }
@@ -46,7 +49,7 @@ impl Workers {
     }
 }
 
-async fn accept(gate: Arc<Gate>, listener: Listener, room: Arc<Semaphore>, tasks: TaskTracker) {
+async fn accept(gate: Arc<Gate>, door: Protocol, listener: Listener, room: Arc<Semaphore>, tasks: TaskTracker) {
     static LOG: Sampler = Sampler::every_seconds(5);
     let accept_all = async {
         loop {
@@ -55,7 +58,10 @@ async fn accept(gate: Arc<Gate>, listener: Listener, room: Arc<Semaphore>, tasks
                     let Ok(permit) = room.clone().acquire_owned().await else { return };
                     let gate = gate.clone();
                     tasks.spawn(async move {
-                        http_door::serve(&gate, socket, peer).await;
+                        match door {
+                            Protocol::Http => Box::pin(http_door::serve(&gate, socket, peer)).await,
+                            Protocol::FastCgi => Box::pin(fastcgi_door::serve(&gate, socket, peer)).await,
+                        }
                         drop(permit);
                     });
                     // Lets the other threads take their share of a burst.

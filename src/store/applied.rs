@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Ledger, Unavailable, shared};
 use crate::clock;
 use crate::config::{Config, Sale};
-use crate::sale::{Book, Phase, Schedule, Stock, Transition, rules};
+use crate::sale::{Book, Phase, Schedule, Transition, rules};
 
 const NOTE: &str = "applied";
 
@@ -77,7 +77,7 @@ impl Ledger {
                 config.sales.iter().flat_map(|sale| sale.stock.iter().map(move |(id, total)| (sale.item(id), total)));
             let due = items.filter(|(item, total)| match last_applied(&item.sale, &item.id) {
                 Some(last) if last != *total => true,
-                _ => book.get(&Stock::id(item)).is_none(),
+                _ => book.stock(item).is_none(),
             });
             Transition::all(due.filter_map(|(item, total)| rules::set_opening_stock(book, &item, *total, now)))
         })
@@ -92,7 +92,7 @@ impl Ledger {
 
     pub fn has_stock_to_apply(&self, config: &Config) -> bool {
         let before = self.applied();
-        let is_new = |item| self.read(|book| book.get(&Stock::id(&item)).is_none());
+        let is_new = |item| self.read(|book| book.stock(&item).is_none());
         applied_after(&before, config) != before
             || config.sales.iter().any(|sale| sale.stock.iter().any(|(id, _)| is_new(sale.item(id))))
     }

@@ -3,6 +3,7 @@
 mod applied;
 mod file;
 mod journal;
+mod lease;
 mod reserve;
 mod shared;
 mod shelf;
@@ -19,6 +20,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+pub use lease::Leased;
 pub use reserve::{Denied, Receipt, Ticket};
 pub use shared::Standing;
 pub use shelf::{Shelf, Supply};
@@ -169,6 +171,11 @@ impl Ledger {
         }
     }
 
+    /// Returns once this gate has all that the other gates have written so far.
+    pub async fn catch_up(&self) -> Result<(), Unavailable> {
+        self.apply(Transition::default()).await.map(drop)
+    }
+
     /// As `update`, for news that must not be lost: waits out any failure of the store.
     pub async fn insist(&self, rule: impl Fn(&Book, Millis) -> Option<Transition>) {
         while self.update(&rule).await.is_err() {
@@ -202,7 +209,11 @@ impl Ledger {
                     let is_sold =
                         |entry: &Arc<Entry>| entry.reservation().is_some_and(|held| held.state == State::Sold);
                     match entry.record {
-                        Record::Stock(_) if old.is_none() => self.items_changed.notify_one(),
+                        Record::Stock(_)
+                            if old.as_ref().and_then(|old| old.stock()).is_some() != entry.stock().is_some() =>
+                        {
+                            self.items_changed.notify_one()
+                        }
                         Record::Switches(_) | Record::Ban(_) => self.steering_changed.notify_one(),
                         _ if is_sold(entry) && !old.as_ref().is_some_and(is_sold) => memory.sold.push(entry.id.clone()),
                         _ => {}

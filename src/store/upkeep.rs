@@ -21,7 +21,9 @@ impl Ledger {
                 .reservation()
                 .is_some_and(|held| held.owner == self.gate && !Reservation::is_of_run(&entry.id, self.run))
         };
-        let rule = |entry: &Entry, now| rules::settle(entry, Verdict::Unknown, None, now).filter(|_| is_ours(entry));
+        let rule = |book: &Book, entry: &Entry, now| {
+            rules::settle(book, entry, &Verdict::Unknown.into(), now).filter(|_| is_ours(entry))
+        };
         self.sweep(rule, "the gate stopped before the shop answered").await;
     }
 
@@ -37,20 +39,13 @@ impl Ledger {
         }
     }
 
-    async fn sweep(&self, rule: impl Fn(&Entry, Millis) -> Option<Transition>, reason: &str) {
+    async fn sweep(&self, rule: impl Fn(&Book, &Entry, Millis) -> Option<Transition>, reason: &str) {
         let now = clock::now();
         let due: Vec<Id> = self.read(|book| {
-            book.unresolved().filter(|entry| rule(entry, now).is_some()).map(|entry| entry.id.clone()).collect()
+            book.unresolved().filter(|entry| rule(book, entry, now).is_some()).map(|entry| entry.id.clone()).collect()
         });
         let rule = &rule;
-        let sweep_one = async |id: Id| {
-            if let Ok(Some(_)) = self.update(|book, now| rule(book.get(&id)?, now)).await
-                && let Some(Reservation { item, buyer, units, state, .. }) =
-                    self.read(|book| book.get(&id)?.reservation().cloned())
-            {
-                tracing::warn!(%id, %item, buyer = buyer.as_str(), units, fate = state.name(), reason, "reservation");
-            }
-        };
+        let sweep_one = async |id: Id| self.change(|book, now| rule(book, book.get(&id)?, now), reason).await;
         join_all(due.into_iter().map(sweep_one)).await;
     }
 

@@ -91,6 +91,7 @@ pub(super) fn watched(frames: Frames, patience: Duration, held: impl Send + 'sta
 }
 
 /// Room on disk for large bodies, which are then read through the page cache as if they were in memory.
+#[derive(Clone)]
 pub struct Spool {
     folder: PathBuf,
     room: Arc<AtomicU64>,

@@ -17,7 +17,7 @@ use std::time::Duration;
 use ::http::{HeaderMap, Response, header};
 use tokio::time::{Instant, timeout, timeout_at};
 
-pub use body::{Body, Frames, Inflow, Spool};
+pub use body::{Body, Frames, IN_MEMORY, Inflow, Spool};
 pub use slots::{Class, Slots};
 pub use whole::Whole;
 
@@ -126,10 +126,22 @@ impl Upstream {
 
     /// Does all that can fail on the request's own account, before it costs a slot or a unit.
     pub fn prepare(&self, mut head: Head, body: Inflow) -> Result<Outgoing, Code> {
+        if let Some(cgi) = &head.cgi {
+            self.scripts.iter().try_for_each(|scripts| scripts.check_choice(cgi))?;
+            return Ok(Outgoing { head, body, script: None });
+        }
         remove_hop_by_hop(&mut head.headers);
         head.headers.remove(header::EXPECT);
         let script = self.scripts.as_ref().map(|scripts| scripts.resolve(head.target.path())).transpose()?;
         Ok(Outgoing { head, body, script })
+    }
+
+    /// For a request that the gate made out of a visitor's, whose script Nginx has therefore not chosen.
+    pub fn prepare_own(&self, head: Head, body: Inflow) -> Result<Outgoing, Code> {
+        let Some((cgi, scripts)) = head.cgi.as_ref().zip(self.scripts.as_ref()) else {
+            return self.prepare(head, body);
+        };
+        Ok(Outgoing { script: Some(scripts.for_site_of(cgi).resolve(head.target.path())?), head, body })
     }
 
     /// Tries the key's server and then the others, in the ring's order, those that are down last.

@@ -2,9 +2,10 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 use crate::config::{self, Code};
+use crate::php::Cgi;
 use crate::php::path::{normalise, segments, split_script};
 
 pub struct Script {
@@ -22,6 +23,24 @@ impl Scripts {
     pub fn new(settings: &config::Upstream) -> Self {
         // Drops a trailing slash.
         Self { root: settings.root.components().collect(), front_controller: settings.front_controller.clone() }
+    }
+
+    /// With the root that Nginx gave, unless the config has one.
+    pub fn for_site_of(&self, cgi: &Cgi) -> Self {
+        let given = cgi.get("DOCUMENT_ROOT").filter(|_| self.root.as_os_str().is_empty());
+        let root =
+            given.map_or_else(|| self.root.clone(), |root| Path::new(OsStr::from_bytes(root)).components().collect());
+        Self { root, front_controller: self.front_controller.clone() }
+    }
+
+    /// Nginx chose the script. If the config has a root, that still confines it.
+    pub fn check_choice(&self, cgi: &Cgi) -> Result<(), Code> {
+        let file = Path::new(OsStr::from_bytes(cgi.get("SCRIPT_FILENAME").map_or(&[][..], |file| file)));
+        // `$realpath_root` gives the root with its links resolved.
+        let is_inside =
+            || file.starts_with(&self.root) || self.root.canonicalize().is_ok_and(|root| file.starts_with(root));
+        let climbs = file.components().any(|part| part == Component::ParentDir);
+        if self.root.as_os_str().is_empty() || !climbs && is_inside() { Ok(()) } else { Err(Code::NotFound) }
     }
 
     /// The script that the path names, else its folder's index, else the front controller.

@@ -93,7 +93,8 @@ pub fn run(args: &Args, shared: &Sources) -> anyhow::Result<()> {
     let (config, _warnings) = Sources { file: Some(file.clone()), overrides: Vec::new() }.load().inspect_err(|_| {
         let _ = fs::remove_file(&file);
     })?;
-    for (name, text) in nginx_text::NAMES.into_iter().zip(nginx_text::for_gate(&config.listen, args)) {
+    let listen = config.listen.as_ref().context("--listen names an address")?;
+    for (name, text) in nginx_text::NAMES.into_iter().zip(nginx_text::for_gate(listen, args)) {
         create(&folder.join(name), &text)?;
     }
 

@@ -77,6 +77,24 @@ impl<'a> ParamsWriter<'a> {
     }
 }
 
+/// The pairs of a whole PARAMS stream, or `None` if it is cut short.
+pub fn parse_params(mut stream: Bytes) -> Option<Vec<(Bytes, Bytes)>> {
+    fn length(stream: &mut Bytes) -> Option<usize> {
+        let length =
+            if *stream.first()? < 0x80 { stream.get_u8().into() } else { stream.try_get_u32().ok()? & !(1 << 31) };
+        length.try_into().ok()
+    }
+    let mut pairs = Vec::with_capacity(48);
+    while !stream.is_empty() {
+        let (name, value) = (length(&mut stream)?, length(&mut stream)?);
+        if stream.len() < name + value {
+            return None;
+        }
+        pairs.push((stream.split_to(name), stream.split_to(value)));
+    }
+    Some(pairs)
+}
+
 pub struct RecordReader<R> {
     source: R,
     buffer: BytesMut,
@@ -85,6 +103,10 @@ pub struct RecordReader<R> {
 impl<R: AsyncRead + Unpin> RecordReader<R> {
     pub fn new(source: R) -> Self {
         Self { source, buffer: BytesMut::new() }
+    }
+
+    pub fn source(&mut self) -> &mut R {
+        &mut self.source
     }
 
     /// Cancel safe.

@@ -43,7 +43,7 @@ fn reserve(store: &Store, claim: &Claim) -> Outcome {
 }
 
 fn settlement(store: &Store, claim: &Claim, verdict: Verdict) -> Transition {
-    store.read(|book| rules::settle(book.get(&claim.id)?, verdict, None, NOW)).unwrap()
+    store.read(|book| rules::settle(book, book.get(&claim.id)?, &verdict.into(), NOW)).unwrap()
 }
 
 fn a_rush_gets_the_stock_and_no_more(store: Store) -> Store {
@@ -83,7 +83,7 @@ fn doubts_count_against_their_address(store: Store) -> Store {
     store.stock("1", 5);
     let (anns, bobs) = (claim("a", "1", "ann", 1), rules::reserve(&[claim("b", "1", "bob", 1)], Some(1), NOW));
     reserve(&store, &anns);
-    store.follow(|book| rules::expire(book.get(&anns.id)?, DEADLINE));
+    store.follow(|book| rules::expire(book, book.get(&anns.id)?, DEADLINE));
 
     assert_eq!(store.apply(bobs.clone()), Refused(Bound::Address(0)));
     store.apply(settlement(&store, &anns, Verdict::Sold));

@@ -33,7 +33,12 @@ pub fn claim(id: &str, item_id: &str, buyer: &str, units: u32) -> Claim {
         "item": item(item_id), "buyer": buyer, "units": units, "state": "forwarded", "address": "192.0.2.1",
         "at": NOW, "owner": "gate", "deadline": DEADLINE,
     });
-    Claim { id: format!("r{id}").into(), reservation: serde_json::from_value(stored).unwrap(), max_per_buyer: Some(3) }
+    Claim {
+        id: format!("r{id}").into(),
+        reservation: serde_json::from_value(stored).unwrap(),
+        max_per_buyer: Some(3),
+        replaces: Vec::new(),
+    }
 }
 
 impl Store {

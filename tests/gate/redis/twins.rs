@@ -27,9 +27,9 @@ fn random_transition(random: &mut Rng, book: &Book, step: usize) -> Option<Trans
         1..=5 => Some(rules::reserve(&[fresh], Some(4), now)),
         6 => Some(rules::reserve(&[fresh, claim(&format!("{step}b"), "1", "bundler", 1)], None, now)),
         7 => rules::withdraw(book, &fresh, now),
-        8 => rules::expire(book.get(&recent)?, DEADLINE),
+        8 => rules::expire(book, book.get(&recent)?, DEADLINE),
         9 => rules::prune(book.get(&recent)?, Millis::MAX),
-        _ => rules::settle(book.get(&recent)?, verdict, None, now),
+        _ => rules::settle(book, book.get(&recent)?, &verdict.into(), now),
     }
 }
 

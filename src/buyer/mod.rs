@@ -1,0 +1,191 @@
+//! Finds out who a request is from. Only those who may still win are ever looked up.
+
+mod session;
+mod token;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use compact_str::CompactString;
+use http::header;
+use moka::future::Cache;
+use sha2::{Digest, Sha256};
+use smallvec::SmallVec;
+use tokio::sync::Semaphore;
+
+use self::session::Sessions;
+use crate::config::Code;
+use crate::config::buyer::{Buyer, Source, WhoAmI};
+use crate::php::{Unreadable, View};
+use crate::sale::buyer_id;
+use crate::sale::party::pseudonym;
+use crate::upstream::Whole;
+
+/// So a logout takes effect within this long.
+const REMEMBER_FOR: Duration = Duration::from_secs(3);
+const MAX_REMEMBERED: u64 = 50_000;
+const MAX_WAITING: usize = 2048;
+const AT_THE_SHOP_AT_ONCE: usize = 4;
+const AT_THE_SESSIONS_AT_ONCE: usize = 16;
+const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_HOLDERS: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Doubt {
+    Unreadable(Unreadable),
+    Refused(Code),
+}
+
+impl From<Unreadable> for Doubt {
+    fn from(why: Unreadable) -> Self {
+        Self::Unreadable(why)
+    }
+}
+
+impl From<Code> for Doubt {
+    fn from(code: Code) -> Self {
+        Self::Refused(code)
+    }
+}
+
+/// The gate's side of a who-am-I request.
+pub trait Shop: Sync {
+    fn ask(&self, who: &WhoAmI) -> impl Future<Output = Result<Whole, Code>> + Send;
+    fn note_failure(&self, who: &WhoAmI);
+}
+
+pub struct Buyers {
+    /// Only those who were found: a visitor who logs in is known at once.
+    known: Cache<[u8; 32], CompactString>,
+    waiting: AtomicUsize,
+    at_the_shop: Semaphore,
+    at_the_sessions: Semaphore,
+    sessions: Sessions,
+}
+
+impl Default for Buyers {
+    fn default() -> Self {
+        Self {
+            known: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(REMEMBER_FOR).build(),
+            waiting: AtomicUsize::new(0),
+            at_the_shop: Semaphore::new(AT_THE_SHOP_AT_ONCE),
+            at_the_sessions: Semaphore::new(AT_THE_SESSIONS_AT_ONCE),
+            sessions: Sessions::default(),
+        }
+    }
+}
+
+impl Buyers {
+    pub async fn identify(
+        &self,
+        settings: &Buyer,
+        view: &View<'_>,
+        shop: &impl Shop,
+    ) -> Result<Option<CompactString>, Doubt> {
+        for source in &settings.sources {
+            let found = match source {
+                Source::Claimed(from) => match from.read(view)?.0.first() {
+                    Some(claim) if from.reads_secret() && !claim.text.is_empty() => Some(pseudonym(&claim.text)),
+                    Some(claim) => buyer_id(&claim.text)?,
+                    None => None,
+                },
+                Source::Token(settings) => token::verify(settings, view)?,
+                Source::Session(session) => match session::id(session, view)? {
+                    Some(id) => {
+                        let read = self.sessions.read(session, &id);
+                        Box::pin(self.look_up(Sha256::digest(&id).into(), &self.at_the_sessions, read)).await?
+                    }
+                    None => None,
+                },
+                Source::Shop(who) => match shop_key(who, view)? {
+                    Some(key) => Box::pin(self.look_up(key, &self.at_the_shop, ask_shop(who, shop))).await?,
+                    None => None,
+                },
+            };
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Requests with the same key share one look-up, and the look-ups share a few turns.
+    async fn look_up(
+        &self,
+        key: [u8; 32],
+        turns: &Semaphore,
+        find: impl Future<Output = Result<Option<CompactString>, Code>>,
+    ) -> Result<Option<CompactString>, Code> {
+        let in_turn = async {
+            let is_full = self.waiting.fetch_add(1, Ordering::Relaxed) >= MAX_WAITING;
+            let _leave = Leave(&self.waiting);
+            let turn = if is_full { None } else { tokio::time::timeout(PATIENCE, turns.acquire()).await.ok() };
+            let _turn = turn.ok_or(Code::Overloaded)?;
+            find.await?.ok_or(Code::NoBuyer)
+        };
+        match self.known.try_get_with(key, in_turn).await.map_err(|code| *code) {
+            Err(Code::NoBuyer) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+}
+
+struct Leave<'a>(&'a AtomicUsize);
+
+impl Drop for Leave<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// Pseudonyms of the sessions that the request shows.
+pub fn holders(settings: &Buyer, view: &View) -> Result<SmallVec<[CompactString; 1]>, Unreadable> {
+    let mut holders = SmallVec::new();
+    for from in &settings.holder {
+        for value in from.read_all(view)?.0.iter().filter(|value| !value.text.is_empty()) {
+            let holder = pseudonym(&value.text);
+            if !holders.contains(&holder) {
+                holders.push(holder);
+            }
+        }
+    }
+    if holders.len() > MAX_HOLDERS { Err(Unreadable("The request shows too many sessions.")) } else { Ok(holders) }
+}
+
+/// Covers all that the shop could know the visitor by. `None` if they show no credential.
+fn shop_key(who: &WhoAmI, view: &View) -> Result<Option<[u8; 32]>, Unreadable> {
+    let mut hasher = Sha256::new();
+    let mut add = |part: &[u8]| {
+        hasher.update((part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    };
+    let usual = [view.head.header(&header::COOKIE), view.head.header(&header::AUTHORIZATION)];
+    let mut is_shown = who.credentials.is_empty() && usual.iter().any(|value| !value.is_empty());
+    usual.into_iter().chain([view.head.header(&header::HOST)]).for_each(&mut add);
+    for (index, from) in who.credentials.iter().chain(who.ask.params.iter().map(|(_, param)| param)).enumerate() {
+        add(&index.to_le_bytes());
+        for value in from.read(view)?.0.iter().filter(|value| !value.text.is_empty()) {
+            is_shown |= index < who.credentials.len() || who.credentials.is_empty();
+            add(&value.text);
+        }
+    }
+    Ok(is_shown.then(|| hasher.finalize().into()))
+}
+
+async fn ask_shop(who: &WhoAmI, shop: &impl Shop) -> Result<Option<CompactString>, Code> {
+    let whole = shop.ask(who).await?;
+    let reply = whole.reply();
+    if reply.status.is_server_error() {
+        return Err(Code::ShopUnreachable);
+    }
+    let id = who.id.all(&reply).filter(|_| reply.status.is_success()).and_then(|ids| member_id(ids.first()?));
+    if id.is_none() {
+        shop.note_failure(who);
+    }
+    Ok(id)
+}
+
+/// Shops say 0, or false, for "nobody".
+pub fn member_id(text: &[u8]) -> Option<CompactString> {
+    buyer_id(text).ok().flatten().filter(|id| id != "0" && id != "false")
+}

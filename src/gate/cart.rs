@@ -1,0 +1,142 @@
+//! Carts: the holds on what is in them, and the look inside before a checkout.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use http::{HeaderMap, HeaderValue, Method, header};
+
+use super::admit::check_client;
+use super::asking::cart_questions;
+use super::purchase::{Purchase, Wanted};
+use super::routing::Order;
+use super::turns::{Purpose, Turn};
+use super::{Gate, Listing, Refusal, Rules, Served, Visit};
+use crate::config::Code;
+use crate::php::{self, Head, Target, View, path};
+use crate::sale::party::email_pseudonym;
+use crate::sale::{ItemKey, Lines, Party, Phase, rules};
+use crate::upstream::Class;
+use crate::{buyer, clock};
+
+impl Gate {
+    /// Whether the session has a hold on the item. It costs no look-up of the buyer.
+    pub(super) fn may_hold(&self, session: &Party, listing: &Listing) -> bool {
+        let holds = |holder: &CompactString| {
+            self.ledger.read(|book| book.holds_of(holder).any(|(_, held)| held.item == listing.line.item))
+        };
+        session.holders.iter().any(holds)
+    }
+
+    pub(super) fn wanted(&self, order: &Order, party: &Party, uses_holds: bool) -> Vec<Wanted> {
+        let held = |item| if uses_holds { self.ledger.read(|book| party.units_held(book, item)) } else { 0 };
+        let lines = order.lines.iter();
+        let mut wanted: Vec<_> = lines
+            .map(|line| Wanted { listing: line.item.clone(), units: line.units, held: held(&line.item.line.item) })
+            .collect();
+        // So that two buyers never wait on each other.
+        wanted.sort_by(|a, b| a.listing.line.item.cmp(&b.listing.line.item));
+        wanted
+    }
+
+    /// A change to a cart that names no sale item, though it may remove one.
+    pub(super) async fn edit_cart(self: &Arc<Self>, rules: &Arc<Rules>, party: Party, visit: Visit) -> Served {
+        let turn = Arc::new(self.take_turn(rules, &party, Purpose::ChangeCart).await?);
+        self.repeats.forget(&party);
+        let lookup = rules.config.cart.as_ref().filter(|_| self.ledger.read(|book| !party.holds(book).is_empty()));
+        let questions = lookup.and_then(|lookup| {
+            let path = path::normalise(visit.head.target.path()).ok()?;
+            cart_questions(rules, lookup, &rules.view(&visit.head, &path, visit.body.bytes()).ok()?).ok()
+        });
+        let served = self.forward_ordinary(rules, Class::Browse, visit, Some((party.clone(), turn.clone()))).await;
+        if let Some(questions) = questions {
+            let (gate, rules) = (self.clone(), rules.clone());
+            self.tasks.spawn(async move {
+                if let Some(lookup) = &rules.config.cart
+                    && let Ok(lines) = gate.read_cart(&rules, lookup, questions, None, Class::Browse).await
+                {
+                    gate.trim_holds(&party, &lines).await;
+                }
+                drop(turn);
+            });
+        }
+        served
+    }
+
+    /// Learns what a checkout would order, and puts that through the checks that a purchase gets at the door.
+    pub(super) async fn look_into_cart(
+        &self,
+        rules: &Rules,
+        purchase: &mut Purchase,
+        head: &Head,
+        body: &[u8],
+        turn: &Turn,
+    ) -> Result<(), Refusal> {
+        let route = &rules.config.routes[purchase.route];
+        let lookup = route.cart.as_ref().or(rules.config.cart.as_ref()).ok_or(Code::BadRequest)?;
+        let path = path::normalise(head.target.path())?;
+        let view = rules.view(head, &path, body)?;
+        let texts = |values: php::Values| values.0.into_iter().map(|value| value.text.into_owned()).collect::<Vec<_>>();
+        let rows = route.rows.as_ref().map(|rows| rows.read(&view).map(texts)).transpose()?;
+        let emails = route.email.as_ref().and_then(|email| email.read(&view).ok()).map(texts).unwrap_or_default();
+        purchase.email = emails.first().and_then(|email| email_pseudonym(email));
+
+        let has_holds = self.ledger.read(|book| !purchase.party.holds(book).is_empty());
+        let class = if has_holds { Class::Winner } else { Class::Browse };
+        let mut lines =
+            self.read_cart(rules, lookup, cart_questions(rules, lookup, &view)?, rows.as_deref(), class).await?;
+        if has_holds && rows.is_none() {
+            self.trim_holds(&purchase.party, &lines).await;
+        }
+        let now = clock::now();
+        lines.retain(|line| !line.item.is_ordinary_again(now));
+        if lines.is_empty() {
+            return Ok(());
+        }
+        if self.ledger.is_shared() && !turn.is_leased() {
+            return Err(Code::StoreUnavailable.into());
+        }
+
+        check_client(rules, head)?;
+        let order = Order { route: purchase.route, lines };
+        purchase.wanted = self.wanted(&order, &purchase.party, true);
+        let line_for =
+            |listing: &Listing| purchase.wanted.iter().find(|line| line.listing.line.item == listing.line.item);
+        // The line itself refuses what a partial hold leaves over, but it knows nothing of the closing time.
+        let may_go_on =
+            |line: &Wanted| line.more() == 0 || line.held > 0 && line.listing.sale.schedule.phase(now) == Phase::Open;
+        self.check_items(&order, now, |listing| line_for(listing).is_some_and(may_go_on))?;
+        if purchase.wanted.iter().any(|line| line.more() > 0) {
+            self.limit_address(rules, head, false)?;
+        }
+        self.check_buyer(rules, purchase, false)
+    }
+
+    /// If the ledger is away, the holds lapse in their own time.
+    async fn trim_holds(&self, party: &Party, lines: &Lines<'_, Listing>) {
+        let in_cart: Vec<(ItemKey, u32)> = lines.iter().map(|line| (line.item.line.item.clone(), line.units)).collect();
+        let _ = self.ledger.change(|book, now| rules::trim_holds(book, party, &in_cart, now), "it left the cart").await;
+    }
+
+    /// Keeps the holds with a visitor whose session the shop has just replaced.
+    pub(super) async fn follow_holder(&self, rules: &Rules, party: &Party, reply: &HeaderMap) {
+        if reply.contains_key(header::SET_COOKIE)
+            && self.ledger.read(|book| !party.holds(book).is_empty())
+            && let Some(holder) = new_holder(rules, party, reply)
+        {
+            let _ = self.ledger.update(|book, now| rules::hand_over(book, party, &holder, now)).await;
+        }
+    }
+}
+
+/// The session that a reply begins, read as if the visitor had sent it straight back.
+pub(super) fn new_holder(rules: &Rules, party: &Party, reply: &HeaderMap) -> Option<CompactString> {
+    // Of several for one name a browser keeps the last, and PHP reads the first.
+    let set = reply.get_all(header::SET_COOKIE).iter().rev().filter_map(|line| php::cookies(line.as_bytes()).next());
+    let kept: Vec<_> =
+        set.filter(|(_, value)| *value != b"deleted").map(|(name, value)| [name, b"=", value].concat()).collect();
+    let mut headers = reply.clone();
+    headers.insert(header::COOKIE, HeaderValue::from_bytes(&kept.join(&b"; "[..])).ok()?);
+    let head = Head::new(Method::GET, Target::split("/".into()), headers, [0, 0, 0, 0].into());
+    let shown = buyer::holders(&rules.config.buyer, &View::new(&head, b"/", &[])).ok()?;
+    shown.into_iter().next().filter(|holder| !party.holders.contains(holder))
+}

@@ -1,0 +1,84 @@
+//! Sends a reserved purchase, once, and settles its units by the reply.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::time::timeout;
+
+use super::cart::new_holder;
+use super::purchase::Attempt;
+use super::repeat::Leader;
+use crate::clock;
+use crate::config::{Action, Code};
+use crate::sale::Verdict;
+use crate::sale::rules::News;
+use crate::store::{Receipt, Ticket};
+use crate::telemetry::RequestOutcome;
+use crate::upstream::{Class, Connection, Failure, Outgoing, Whole};
+
+/// How long an answer waits for its settlement to be stored. The settlement goes on regardless.
+const SETTLE_WAIT: Duration = Duration::from_millis(250);
+
+impl Attempt {
+    pub(super) async fn forward(mut self, ticket: Ticket, connection: Connection, request: Outgoing, leader: Leader) {
+        let (receipt, places) = (ticket.spend(), std::mem::take(&mut self.places));
+        let (upstream, limits) = (&self.upstream.settings, &self.rules.config.limits);
+        let is_ordinary = self.purchase.wanted.is_empty();
+        let outcome = if is_ordinary { RequestOutcome::Ordinary } else { RequestOutcome::Purchase };
+        let mut exchange = pin!(self.exchange(connection, request));
+        let in_time = timeout(upstream.timeout, &mut exchange).await;
+        let is_late = in_time.is_err();
+        let (news, answer) = match in_time.unwrap_or_else(|late| Err(Failure::AfterSending(late.into()))) {
+            Ok(whole) => (self.judge(&whole), Ok((outcome, Arc::new(whole.response)))),
+            Err(Failure::NotSent(error)) => {
+                tracing::warn!(%error, "a purchase could not be sent");
+                (Verdict::Refused.into(), Err(Code::ShopUnreachable.into()))
+            }
+            Err(Failure::AfterSending(error)) => {
+                tracing::warn!(%error, "a purchase got no whole reply");
+                (Verdict::Unknown.into(), Err(Code::OutcomeUnknown.into()))
+            }
+        };
+        if !is_ordinary && self.route().action != Action::Cart {
+            self.gate.breaker.observe(news.verdict, limits, clock::now());
+        }
+        let is_worth_repeating = !is_ordinary && matches!(news.verdict, Verdict::Sold | Verdict::Unknown);
+        self.settle(&receipt, news).await;
+        drop(places);
+        leader.finish(answer, is_worth_repeating.then_some(limits.repeat_window));
+
+        // PHP is still at work, so its slot stays taken, and its reply may yet resolve the doubt.
+        if is_late && let Ok(Ok(whole)) = timeout(upstream.linger, exchange).await {
+            self.settle(&receipt, self.judge(&whole)).await;
+        }
+    }
+
+    async fn exchange(&self, connection: Connection, request: Outgoing) -> Result<Whole, Failure> {
+        let (started, limit) = (Instant::now(), self.rules.config.limits.max_upload);
+        let whole = self.upstream.fetch(connection, request, &self.gate.spool, limit).await;
+        self.gate.telemetry.time_shop(Class::Winner as usize, started.elapsed());
+        whole
+    }
+
+    fn judge(&self, whole: &Whole) -> News {
+        let (route, reply) = (self.route(), whole.reply());
+        let verdict =
+            if route.action == Action::Cart { route.judge.cart_verdict(&reply) } else { route.judge.verdict(&reply) };
+        if verdict == Verdict::Unknown && route.action != Action::Cart && !self.purchase.wanted.is_empty() {
+            tracing::warn!(status = reply.status.as_u16(), "a purchase's reply proves neither a sale nor a refusal");
+        }
+        let holder =
+            (route.action != Action::Buy).then(|| new_holder(&self.rules, &self.purchase.party, reply.headers));
+        News { verdict, order: route.judge.order_id(&reply), holder: holder.flatten() }
+    }
+
+    async fn settle(&self, receipt: &Receipt, news: News) {
+        if receipt.is_empty() {
+            return;
+        }
+        let (ledger, receipt) = (self.gate.ledger.clone(), receipt.clone());
+        let settlement = self.gate.tasks.spawn(async move { ledger.settle(&receipt, &news).await });
+        let _ = timeout(SETTLE_WAIT, settlement).await;
+    }
+}

@@ -1,0 +1,181 @@
+//! Takes in the shop's order records, from the query or the admin API, and cancels orders that stay unpaid.
+
+use std::collections::HashMap;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use compact_str::CompactString;
+use futures_util::future::join_all;
+use http::{HeaderMap, Method};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use super::asking::aim;
+use super::{Gate, Listing, Rules};
+use crate::clock;
+use crate::php::{Head, Target};
+use crate::reconcile::orders::{self, OnSale, Row};
+use crate::sale::records::{self, Findings, OrderLine, OrderStatus, Snapshot};
+use crate::sale::{ItemKey, Millis, Outcome, millis, roster};
+use crate::store::{Standing, Unavailable};
+use crate::upstream::Class;
+
+const CANCELS_A_ROUND: usize = 50;
+const CANCEL_AGAIN_AFTER: Duration = Duration::from_secs(60);
+
+/// How the last reading of the records went.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct RecordsReport {
+    pub read_at: Option<String>,
+    pub orders: usize,
+    pub problem: Option<String>,
+}
+
+impl Gate {
+    pub(super) async fn follow_records(&self) {
+        let (mut cancelled_at, mut frozen_since) = (HashMap::new(), None);
+        loop {
+            let rules = self.rules.load_full();
+            let is_frozen = matches!(self.ledger.standing(), Standing::Frozen { .. });
+            frozen_since = is_frozen.then(|| frozen_since.unwrap_or_else(clock::now));
+            let is_wanted = rules.config.records.source().is_some() && !rules.catalog.is_empty();
+            if is_wanted && (is_frozen || self.ledger.is_selling()) {
+                let read = self.read_records(&rules, &mut cancelled_at, frozen_since).await;
+                let report = read.unwrap_or_else(|error| RecordsReport {
+                    problem: Some(format!("The shop's records cannot be read: {error:#}")),
+                    ..Default::default()
+                });
+                let before = self.records.lock().replace(report.clone());
+                if let Some(problem) = report
+                    .problem
+                    .filter(|problem| before.is_none_or(|before| before.problem.as_ref() != Some(problem)))
+                {
+                    tracing::warn!(problem, "records");
+                }
+            } else if !is_wanted {
+                *self.records.lock() = None;
+            }
+            let pause = rules.config.records.every;
+            drop(rules);
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn read_records(
+        &self,
+        rules: &Arc<Rules>,
+        cancelled_at: &mut HashMap<CompactString, Instant>,
+        frozen_since: Option<Millis>,
+    ) -> anyhow::Result<RecordsReport> {
+        let (settings, began) = (&rules.config.records, clock::now());
+        let since =
+            rules.catalog.values().filter_map(|listing| Some(self.on_sale(listing)?.from)).min().unwrap_or(began);
+        let reading = orders::read(settings, rules.catalog.ids(), since).await?;
+        let absent_after = millis(settings.absent_after);
+        let taken_in = self.take_in_orders(rules, &reading.rows, began, Some(absent_after)).await;
+        let (lines, findings) = taken_in.map_err(|_| anyhow::anyhow!("the ledger is unavailable"))?;
+
+        // All that a lost gate sold is in the records by now, and they have stopped changing.
+        if frozen_since.is_some_and(|since| since + absent_after < began)
+            && findings.is_credible
+            && findings.changes.is_empty()
+        {
+            self.vouch_by_records().await;
+        }
+        let counted = lines.iter().zip(&findings.is_counted).filter(|(_, is_counted)| **is_counted);
+        self.cancel_unpaid(rules, counted.map(|(line, _)| line).collect(), cancelled_at).await;
+
+        let problem = match (findings.sold_without_record, &reading.unknown_statuses) {
+            (count @ 1.., _) => {
+                Some(format!("{count} sale(s) in the ledger are not in the shop's records. Check the query."))
+            }
+            (_, unknown) if !unknown.is_empty() => {
+                Some(format!("Orders with the unlisted statuses {unknown:?} count as sold."))
+            }
+            _ => None,
+        };
+        Ok(RecordsReport { read_at: Some(clock::show(began)), orders: lines.len(), problem })
+    }
+
+    /// `absent_after` says that the rows are all there are.
+    pub async fn take_in_orders(
+        &self,
+        rules: &Rules,
+        rows: &[Row],
+        began: Millis,
+        absent_after: Option<Millis>,
+    ) -> Result<(Vec<OrderLine>, Findings), Unavailable> {
+        // An order may be another gate's, whose reservation this one has not heard of yet.
+        self.ledger.catch_up().await?;
+        let lines = orders::lines(rows, |id| self.on_sale(rules.catalog.get(id)?), clock::now());
+        let covers = |item: &ItemKey| rules.catalog.get(&item.id).is_some_and(|listing| listing.line.item == *item);
+        let snapshot = Snapshot { lines: &lines, began, absent_after, covers: &covers };
+        let findings = self.ledger.read(|book| records::reconcile(book, &snapshot, clock::now()));
+        // One that meets a newer record is dropped, and judged afresh at the next reading.
+        let apply = async |(reason, transition): &(&str, crate::sale::Transition)| {
+            if self.ledger.apply(transition.clone()).await? == Outcome::Applied {
+                transition.writes.iter().for_each(|write| self.ledger.log_fate(&write.id, Some(reason)));
+            }
+            Ok(())
+        };
+        join_all(findings.changes.iter().map(apply)).await.into_iter().collect::<Result<(), _>>()?;
+        Ok((lines, findings))
+    }
+
+    fn on_sale(&self, Listing { sale, line }: &Listing) -> Option<OnSale> {
+        let since = self.ledger.read(|book| Some(book.stock(&line.item)?.since))?;
+        let until = sale.schedule.closes.filter(|_| sale.ordinary_after_close);
+        Some(OnSale {
+            item: line.item.clone(),
+            from: sale.schedule.opens.map_or(since, |opens| opens.max(since)),
+            until,
+        })
+    }
+
+    async fn vouch_by_records(&self) {
+        let Standing::Frozen { waiting_for } = self.ledger.standing() else { return };
+        for gate in waiting_for {
+            if self.ledger.update(|book, now| roster::vouch(book, &gate, now)).await.is_ok() {
+                tracing::warn!(%gate, "the shop's records vouch for a gate that is gone");
+            }
+        }
+    }
+
+    /// The reply is not trusted: the units return when the records show the order as cancelled.
+    async fn cancel_unpaid(
+        &self,
+        rules: &Rules,
+        lines: Vec<&OrderLine>,
+        cancelled_at: &mut HashMap<CompactString, Instant>,
+    ) {
+        let Some((pay_within, ask)) = rules.config.records.unpaid.as_ref().filter(|_| !rules.config.shadow) else {
+            return;
+        };
+        cancelled_at.retain(|_, at| at.elapsed() < CANCEL_AGAIN_AFTER);
+        let is_overdue =
+            |line: &&OrderLine| line.status == OrderStatus::Unpaid && line.created + millis(*pay_within) < clock::now();
+        let due: Vec<_> =
+            lines.into_iter().filter(is_overdue).filter(|line| !cancelled_at.contains_key(&line.order)).collect();
+        for line in due.into_iter().take(CANCELS_A_ROUND) {
+            if cancelled_at.insert(line.order.clone(), Instant::now()).is_some() {
+                continue;
+            }
+            let escape = |text: &str| {
+                utf8_percent_encode(text, const { &NON_ALPHANUMERIC.remove(b'-').remove(b'_') }).to_string()
+            };
+            let fill = |text: &str| {
+                text.replace("${order_id}", &escape(&line.order))
+                    .replace("${buyer}", &escape(line.buyer.as_deref().unwrap_or("0")))
+            };
+            let mut head =
+                Head::new(Method::GET, Target::split("/".into()), HeaderMap::new(), Ipv4Addr::LOCALHOST.into());
+            aim(&mut head, rules, ask, &fill(&ask.target));
+            head.https = ask.headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+            let answer = self.ask(rules, Class::Callback, head, fill(&ask.body).into()).await;
+            let status =
+                answer.map_or_else(|code| code.name().into(), |whole| whole.response.status().as_str().to_owned());
+            tracing::info!(order = line.order.as_str(), status, "asked the shop to cancel an unpaid order");
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The FastCGI front door: Nginx talks to the gate as it would to FPM, so the gate sees exactly what PHP will.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use futures_util::stream;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, header};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::{Body as _, Frame};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use super::connection::{KEEP_IDLE, LINGER, PATIENCE_WITH_READERS};
+use crate::clock;
+use crate::config::Code;
+use crate::filter::{IpSet, client_address};
+use crate::gate::{Gate, Visit};
+use crate::php::{Cgi, Head, Target, is_cgi_header_name, number};
+use crate::telemetry::Sampler;
+use crate::upstream::fastcgi::record::{self, RecordReader};
+use crate::upstream::socket::Socket;
+use crate::upstream::{Body, IN_MEMORY, Inflow};
+
+const MAX_PARAMS: usize = 128 * 1024;
+const MAX_HEADERS: usize = 200;
+const KEEP_CONNECTION: u8 = 1;
+/// How often a kept connection looks up to see whether the gate is draining.
+const DRAIN_CHECK: Duration = Duration::from_millis(500);
+
+type Records = RecordReader<Socket>;
+
+pub async fn serve(gate: &Arc<Gate>, socket: Socket, peer: Option<IpAddr>) {
+    static LOG: Sampler = Sampler::every_seconds(60);
+    // Whoever is let in here can run any PHP.
+    if let Some(peer) = peer.filter(|peer| !gate.rules().config.trusted_proxies.contains(*peer)) {
+        if LOG.is_due(clock::now()) {
+            tracing::warn!(%peer, "refused a FastCGI connection; if it is your Nginx, add it to trusted_proxies");
+        }
+        return;
+    }
+    let mut records = RecordReader::new(socket);
+    while let Some(begin) = next_request(gate, &mut records).await {
+        let mut exchange = Exchange { records: &mut records, id: begin.request_id, is_input_over: false };
+        let is_answered = exchange.run(gate).await.is_ok();
+        if is_answered && !exchange.is_input_over {
+            // Closing a socket with unread input resets it, and Nginx may then lose the answer.
+            let socket = records.source();
+            let discard = async { socket.shutdown().await.and(tokio::io::copy(socket, &mut tokio::io::sink()).await) };
+            return drop(Box::pin(timeout(LINGER, discard)).await);
+        }
+        if !is_answered || begin.content.get(2).is_none_or(|flags| flags & KEEP_CONNECTION == 0) {
+            return;
+        }
+    }
+}
+
+async fn next_request(gate: &Gate, records: &mut Records) -> Option<record::Record> {
+    for _ in 0..KEEP_IDLE.as_millis() / DRAIN_CHECK.as_millis() {
+        match timeout(DRAIN_CHECK, records.next()).await {
+            Ok(record) => {
+                let is_begin = |record: &record::Record| record.content.starts_with(&[0, record::RESPONDER]);
+                return record.ok().filter(|record| record.kind == record::BEGIN_REQUEST && is_begin(record));
+            }
+            Err(_) if gate.is_draining() => break,
+            Err(_) => {}
+        }
+    }
+    None
+}
+
+struct Exchange<'a> {
+    records: &'a mut Records,
+    id: u16,
+    is_input_over: bool,
+}
+
+impl Exchange<'_> {
+    async fn run(&mut self, gate: &Arc<Gate>) -> io::Result<()> {
+        let patience = gate.rules().config.limits.client_timeout;
+        let opening = timeout(patience, self.read_opening()).await.unwrap_or(Ok(Err(Code::TooSlow)))?;
+        let rules = gate.rules();
+        let opening =
+            opening.and_then(|(params, length, body)| Ok((head(params, &rules.config.trusted_proxies)?, length, body)));
+        let response = match opening {
+            Err(code) => gate.refuse(&rules, code.into(), None, Head::unreadable(Ipv4Addr::LOCALHOST.into())),
+            Ok((head, length, small_body)) => {
+                let (feed, body) = small_body.map_or_else(|| piped(length), |body| (None, Inflow::Whole(body)));
+                tokio::select! {
+                    biased;
+                    response = gate.answer(rules, Visit::new(head, body)) => response,
+                    error = self.listen(feed, length) => return Err(error),
+                }
+            }
+        };
+        self.respond(response).await
+    }
+
+    /// The params, the body's length, and the body if it is small.
+    async fn read_opening(&mut self) -> io::Result<Result<(Vec<(Bytes, Bytes)>, u64, Option<Bytes>), Code>> {
+        let Some(stream) = self.read_stream(record::PARAMS, MAX_PARAMS).await? else { return Ok(Err(Code::TooLarge)) };
+        let Some(params) = record::parse_params(stream) else { return Ok(Err(Code::BadRequest)) };
+        let length =
+            params.iter().rev().find(|(name, _)| name == "CONTENT_LENGTH").map_or(&[][..], |(_, length)| length);
+        let Some(length) = number::canonical(if length.is_empty() { b"0" } else { length }) else {
+            return Ok(Err(Code::BadRequest));
+        };
+        if length > IN_MEMORY as u64 {
+            return Ok(Ok((params, length, None)));
+        }
+        // PHP reads just CONTENT_LENGTH bytes, so anything else would have it see another body than the gate.
+        let body = self.read_stream(record::STDIN, length as usize).await?;
+        self.is_input_over = body.is_some();
+        Ok(body
+            .filter(|body| body.len() as u64 == length)
+            .map(|body| (params, length, Some(body)))
+            .ok_or(Code::BadRequest))
+    }
+
+    /// `None` if it is longer than `limit`.
+    async fn read_stream(&mut self, kind: u8, limit: usize) -> io::Result<Option<Bytes>> {
+        let first = self.content(kind).await?;
+        let mut joined = Vec::new();
+        while !first.is_empty() && first.len() + joined.len() <= limit {
+            match self.content(kind).await? {
+                more if more.is_empty() => break,
+                more => joined.extend_from_slice(&more),
+            }
+        }
+        let whole = if joined.is_empty() { first } else { [&first[..], &joined].concat().into() };
+        Ok((whole.len() <= limit).then_some(whole))
+    }
+
+    async fn content(&mut self, kind: u8) -> io::Result<Bytes> {
+        match self.records.next().await? {
+            record if record.kind == kind && record.request_id == self.id => Ok(record.content),
+            _ => Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
+
+    /// Feeds a large body to the gate, and then returns only when Nginx gives the request up.
+    async fn listen(&mut self, feed: Option<mpsc::Sender<Bytes>>, mut left: u64) -> io::Error {
+        loop {
+            let chunk = match self.content(record::STDIN).await {
+                Ok(chunk) if !self.is_input_over && chunk.len() as u64 <= left => chunk,
+                other => return other.err().unwrap_or_else(|| io::ErrorKind::InvalidData.into()),
+            };
+            left -= chunk.len() as u64;
+            self.is_input_over = chunk.is_empty();
+            if self.is_input_over && left > 0 {
+                return io::ErrorKind::UnexpectedEof.into();
+            }
+            if let Some(feed) = &feed {
+                let _ = feed.send(chunk).await;
+            }
+        }
+    }
+
+    async fn respond(&mut self, response: Response<Body>) -> io::Result<()> {
+        let (parts, mut body) = response.into_parts();
+        let mut head = Vec::with_capacity(512);
+        let mut line = |name: &[u8], value: &[u8]| {
+            [name, b": ", value, b"\r\n"].iter().for_each(|part| head.extend_from_slice(part))
+        };
+        let status = [parts.status.as_str(), " ", parts.status.canonical_reason().unwrap_or("Unknown")].concat();
+        line(b"Status", status.as_bytes());
+        parts.headers.iter().for_each(|(name, value)| line(name.as_str().as_bytes(), value.as_bytes()));
+        // Spares Nginx chunking it.
+        if let Some(length @ 1..) =
+            body.size_hint().exact().filter(|_| !parts.headers.contains_key(header::CONTENT_LENGTH))
+        {
+            line(b"Content-Length", compact_str::format_compact!("{length}").as_bytes());
+        }
+        head.extend_from_slice(b"\r\n");
+
+        let mut out = BytesMut::with_capacity(head.len() + 512);
+        record::put_stream(&mut out, record::STDOUT, self.id, &head);
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(io::Error::other)?;
+            for chunk in frame.data_ref().iter().flat_map(|data| data.chunks(record::MAX_CONTENT)) {
+                if out.len() > record::MAX_CONTENT {
+                    self.send(&mut out).await?;
+                }
+                record::put(&mut out, record::STDOUT, self.id, chunk);
+            }
+            if !body.is_end_stream() {
+                self.send(&mut out).await?;
+            }
+        }
+        record::put(&mut out, record::STDOUT, self.id, &[]);
+        record::put(&mut out, record::END_REQUEST, self.id, &[0; 8]);
+        self.send(&mut out).await
+    }
+
+    async fn send(&mut self, out: &mut BytesMut) -> io::Result<()> {
+        timeout(PATIENCE_WITH_READERS, self.records.source().write_all_buf(out)).await?
+    }
+}
+
+/// A body that arrives through a channel. An empty chunk is its proper end.
+fn piped(length: u64) -> (Option<mpsc::Sender<Bytes>>, Inflow) {
+    let (feed, chunks) = mpsc::channel::<Bytes>(2);
+    let frames = stream::try_unfold(chunks, async |mut chunks| {
+        let chunk = chunks.recv().await.ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok((!chunk.is_empty()).then(|| (Frame::data(chunk), chunks)))
+    });
+    (Some(feed), Inflow::Streaming { length: Some(length), frames: StreamBody::new(frames).boxed_unsync() })
+}
+
+/// Of a repeated param FPM keeps the last, and so does this. Only that one is forwarded.
+fn head(mut params: Vec<(Bytes, Bytes)>, trusted: &IpSet) -> Result<Head, Code> {
+    let mut headers = HeaderMap::with_capacity(24);
+    let mut is_readable = true;
+    params.retain(|(name, value)| {
+        let Some(name) = name.strip_prefix(b"HTTP_").and_then(header_name) else { return true };
+        match HeaderValue::from_maybe_shared(value.clone()) {
+            Ok(value) if headers.len() < MAX_HEADERS => drop(headers.insert(name, value)),
+            _ => is_readable = false,
+        }
+        false
+    });
+    let cgi = Cgi { params, is_rewritten: false };
+    let get = |name| cgi.get(name).cloned().unwrap_or_default();
+    match HeaderValue::from_maybe_shared(get("CONTENT_TYPE")) {
+        Ok(content_type) if content_type.is_empty() => drop(headers.remove(header::CONTENT_TYPE)),
+        Ok(content_type) if is_readable => drop(headers.insert(header::CONTENT_TYPE, content_type)),
+        _ => is_readable = false,
+    }
+    let method = Method::from_bytes(&get("REQUEST_METHOD")).ok().filter(|_| is_readable).ok_or(Code::BadRequest)?;
+
+    let uri = cgi.get("REQUEST_URI").cloned().unwrap_or_else(|| get("SCRIPT_NAME"));
+    let path = uri.slice(..memchr::memchr2(b'?', b'#', &uri).unwrap_or(uri.len()));
+    let target = Target::Raw { path, query: Some(get("QUERY_STRING")).filter(|query| !query.is_empty()) };
+    let remote = std::str::from_utf8(&get("REMOTE_ADDR")).ok().and_then(|address| address.parse::<IpAddr>().ok());
+    let mut client = remote.map_or(Ipv4Addr::LOCALHOST.into(), |remote| remote.to_canonical());
+    if remote.is_none() || trusted.contains(client) {
+        client = client_address(client, headers.get_all("x-forwarded-for").iter().map(HeaderValue::as_bytes), trusted);
+    }
+    let https = !matches!(&get("HTTPS")[..], b"" | b"off");
+    Ok(Head { method, target, headers, client, https, cgi: Some(Box::new(cgi)) })
+}
+
+/// `None` for a variable that no header's name would give again, which is then passed on as it is.
+fn header_name(variable: &[u8]) -> Option<HeaderName> {
+    let dashed =
+        |byte: &u8| (!byte.is_ascii_lowercase() && *byte != b'-').then_some(if *byte == b'_' { b'-' } else { *byte });
+    let name: smallvec::SmallVec<[u8; 64]> = variable.iter().map(dashed).collect::<Option<_>>()?;
+    HeaderName::from_bytes(&name).ok().filter(|name| name == "proxy" || is_cgi_header_name(name))
+}

@@ -1,0 +1,52 @@
+//! Leases in a shared ledger. A lone gate needs none: its own locks see every request.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use compact_str::CompactString;
+
+use super::Ledger;
+use crate::clock;
+use crate::sale::{Lease, millis};
+
+const POLL: Duration = Duration::from_millis(20);
+
+/// Given back when it is dropped.
+pub struct Leased {
+    ledger: Arc<Ledger>,
+    lease: Lease,
+    parties: Vec<CompactString>,
+}
+
+impl Ledger {
+    /// Waits for whoever has it. While the ledger is unavailable there is no lease, and no sale to protect either.
+    pub async fn lease(self: &Arc<Self>, parties: Vec<CompactString>, longest: Duration) -> Option<Leased> {
+        if !self.is_shared() || parties.is_empty() {
+            return None;
+        }
+        let now = clock::now();
+        let lease = Lease { token: self.new_reservation_id(now), until: now + millis(longest) };
+        let leased = Leased { ledger: self.clone(), lease, parties };
+        while self.is_selling() {
+            match self.update(|book, now| leased.lease.take(book, &leased.parties, now)).await {
+                Ok(None) => tokio::time::sleep(POLL).await,
+                Ok(Some(_)) => return Some(leased),
+                Err(_) => break,
+            }
+        }
+        None
+    }
+}
+
+impl Drop for Leased {
+    fn drop(&mut self) {
+        let (ledger, lease, parties) = (self.ledger.clone(), self.lease.clone(), std::mem::take(&mut self.parties));
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move {
+                // A take that was cut short may still be on its way.
+                let _ = ledger.catch_up().await;
+                ledger.insist(|book, _| lease.give_back(book, &parties)).await;
+            });
+        }
+    }
+}
