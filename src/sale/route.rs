@@ -57,14 +57,11 @@ impl RouteMatcher {
 
     /// Whether every reading of the request matches.
     pub fn grants(&self, view: &View) -> bool {
-        // Parameters alone describe the front controller's requests, not `/login.php?callback=1`.
-        let is_routed = || path::split_script(view.path).is_none_or(|(script, _)| script.ends_with(b"/index.php"));
+        let falls_back = |folder: &Pattern| folder.is_prefix_of(view.path) && path::split_script(view.path).is_none();
         (self.methods.is_empty() || view.methods().all(|method| self.allows(method)))
-            && (if self.paths.is_empty() {
-                is_routed()
-            } else {
-                self.paths.iter().any(|pattern| pattern.is_prefix_of(view.path))
-            })
+            && (self.paths.is_empty()
+                || self.paths.iter().any(|pattern| pattern.is_prefix_of(view.path))
+                || self.folders.iter().any(falls_back))
             && self.conditions.iter().all(|condition| condition.must_hold(view))
             && (self.unless.is_empty() || self.unless.iter().any(|condition| condition.may_hold(view) == Ok(false)))
     }

@@ -79,7 +79,7 @@ fn a_reserve_whose_reply_is_lost_is_taken_back() {
     relay.lose_reply_to(r#""buyer":"ann""#);
     fleet.gates[0].send(buy("ann")).assert_refused(503, "store_unavailable");
 
-    fleet.gates[0].expect_log("not_sent");
+    fleet.gates[0].expect_log("it was never sent");
     assert!(fields(&redis, "r:r").values().any(|record| record.contains("ann") && record.contains(r#""version":2"#)));
     fleet.gates[1].expect_counts("1001", Counts::available(STOCK - 5).sold(5));
     wait_for_state(&fleet.gates[0], "selling");
@@ -96,7 +96,7 @@ fn a_reserve_that_arrives_after_it_was_given_up_takes_nothing() {
 
     relay.delay_request_with(r#""buyer":"ann""#);
     fleet.gates[0].send(buy("ann")).assert_refused(503, "store_unavailable");
-    fleet.gates[0].expect_log("not_sent");
+    fleet.gates[0].expect_log("it was never sent");
     relay.deliver_delayed();
 
     fleet.expect_recovery();
