@@ -8,6 +8,7 @@ pub mod config;
 pub mod filter;
 pub mod gate;
 pub mod limit;
+pub mod lobby;
 pub mod php;
 pub mod reconcile;
 pub mod sale;

@@ -56,6 +56,7 @@ fn needs_restart(old: &Config, new: &Config) -> Option<&'static str> {
         ("redis", old.redis != new.redis),
         ("threads", old.threads != new.threads),
         ("log", old.log != new.log),
+        ("cache_size", old.limits.cache_size != new.limits.cache_size),
         ("max_keys", old.limits.max_keys != new.limits.max_keys),
         ("max_connections", old.limits.max_connections != new.limits.max_connections),
     ];

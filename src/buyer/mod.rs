@@ -18,7 +18,8 @@ use crate::config::Code;
 use crate::config::buyer::{Buyer, Source, WhoAmI};
 use crate::php::{Unreadable, View};
 use crate::sale::buyer_id;
-use crate::sale::party::pseudonym;
+use crate::sale::party::{lasting_pseudonym, pseudonym};
+use crate::sale::pass::GUEST_COOKIE;
 use crate::upstream::Whole;
 
 /// So a logout takes effect within this long.
@@ -140,7 +141,8 @@ impl Drop for Leave<'_> {
 
 /// Pseudonyms of the sessions that the request shows.
 pub fn holders(settings: &Buyer, view: &View) -> Result<SmallVec<[CompactString; 1]>, Unreadable> {
-    let mut holders = SmallVec::new();
+    let guest = view.head.cookie(GUEST_COOKIE).filter(|_| settings.allows_guests);
+    let mut holders: SmallVec<_> = guest.map(lasting_pseudonym).into_iter().collect();
     for from in &settings.holder {
         for value in from.read_all(view)?.0.iter().filter(|value| !value.text.is_empty()) {
             let holder = pseudonym(&value.text);

@@ -3,6 +3,7 @@
 mod check;
 mod client;
 mod curl;
+mod draw;
 mod explain;
 mod init;
 mod manuals;
@@ -60,6 +61,9 @@ enum Command {
     Stock(stock::StockArgs),
     /// List who won, in order
     Winners(winners::WinnersArgs),
+    /// Check a queue's draw
+    #[command(subcommand)]
+    Draw(draw::DrawCommand),
     #[command(flatten)]
     Steer(steer::Steer),
     /// Print a shell's completion script
@@ -95,6 +99,7 @@ fn execute(command: Command, target: Sources) -> anyhow::Result<()> {
         Command::Status(args) => status::run(&args, &Client::new(&target)?),
         Command::Stock(args) => stock::run(args, &target),
         Command::Winners(args) => winners::run(&args, &Client::new(&target)?),
+        Command::Draw(command) => draw::run(command),
         Command::Steer(command) => steer::run(command, &Client::new(&target)?),
         Command::Completions { shell } => manuals::print_completions(Cli::command(), shell),
         Command::Man { folder } => manuals::write_man_pages(Cli::command(), &folder),

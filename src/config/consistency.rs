@@ -17,6 +17,20 @@ pub(super) fn check(config: &Config, root: &Section, needs_root: bool) {
         root.error("listen_fastcgi", "FastCGI in needs FastCGI out", "for an HTTP shop, use `listen`");
     }
 
+    if config.sales.iter().any(|sale| sale.lobby.requires_captcha) && !root.has("captcha") {
+        root.error(
+            "sale",
+            "a sale asks for a captcha, but there is none",
+            "add [captcha], with `provider`, `site_key` and `secret`",
+        );
+    }
+    if config.upstream.root.as_os_str().is_empty()
+        && speaks(Protocol::FastCgi)
+        && config.routes.iter().any(|route| !route.caching.warm.is_empty())
+    {
+        root.error("upstream", "to warm a page the gate must find its script", "add root = \"/var/www/shop\" here");
+    }
+
     let with = |action| config.routes.iter().filter(move |route| route.action == action);
     let has = |action| with(action).next().is_some();
     if has(Action::Cart) && !has(Action::Checkout) {

@@ -21,6 +21,7 @@ pub struct Limits {
     pub max_upload: u64,
     pub client_timeout: Duration,
     pub max_connections: usize,
+    pub cache_size: u64,
 }
 
 impl Limits {
@@ -38,7 +39,9 @@ impl Limits {
         let max_upload = section.or_default("max_upload", "256MiB", value::size);
         let client_timeout = section.or_default("client_timeout", "10s", value::duration);
         let max_connections = section.or_default("max_connections", "20000", within(1..=10_000_000));
+        let cache_size = section.or_default("cache_size", "32MiB", value::size);
         Some(Self {
+            cache_size: cache_size?,
             per_buyer: per_buyer?,
             per_ip: per_ip?,
             max_keys: max_keys?,

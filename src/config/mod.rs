@@ -3,10 +3,12 @@
 mod address;
 mod ask;
 pub mod buyer;
+mod caching;
 mod cart;
 mod consistency;
 mod filter;
 mod limits;
+mod lobby;
 mod log;
 mod node;
 mod overrides;
@@ -28,9 +30,11 @@ use std::sync::Arc;
 pub use self::redis::Redis;
 pub use address::Address;
 pub use ask::Ask;
+pub use caching::Caching;
 pub use cart::CartLookup;
 pub use filter::Filter;
 pub use limits::{Limits, Rate};
+pub use lobby::{Captcha, Lobby};
 pub use log::Log;
 pub use overrides::{Override, SETTINGS, Setting, matcher_fields};
 pub use preset::PRESETS;
@@ -70,6 +74,7 @@ pub struct Config {
     pub dialect: Dialect,
     pub cart: Option<CartLookup>,
     pub records: Records,
+    pub captcha: Option<Captcha>,
     pub routes: Vec<Route>,
     pub refusals: Replacements,
 }
@@ -165,6 +170,7 @@ impl Config {
         let buyer = root.section("buyer", |buyer| Buyer::read(buyer, root.has("sale")));
         let dialect = root.section("routing", route::read_dialect);
         let cart = if root.has("cart") { root.section("cart", CartLookup::read) } else { None };
+        let captcha = if root.has("captcha") { root.section("captcha", Captcha::read) } else { None };
         let front_controller = upstream.as_ref().and_then(|upstream| upstream.front_controller.as_deref());
         let mut numbers = 1..;
         let routes = root.sections("route", |route| Route::read(route, numbers.next()?, front_controller));
@@ -192,6 +198,7 @@ impl Config {
             dialect: dialect?,
             cart,
             records: records?,
+            captcha,
             routes: routes.into_iter().collect::<Option<Vec<_>>>()?.into_iter().flatten().collect(),
             refusals: refusals?,
         };

@@ -3,7 +3,7 @@
 use super::node::Node;
 use super::section::Section;
 use super::value::{self, Parsed};
-use super::{CartLookup, Pool, Rate, Replacements, reply};
+use super::{Caching, CartLookup, Pool, Rate, Replacements, reply};
 use crate::php::path::Pattern;
 use crate::php::{Dialect, Expr};
 use crate::sale::{Condition, Judge, OrderReader, RouteMatcher, Spelling};
@@ -24,6 +24,7 @@ pub struct Route {
     pub email: Option<Expr>,
     /// A checkout's own, in place of `[cart]`.
     pub cart: Option<CartLookup>,
+    pub caching: Caching,
     pub pool: Option<Pool>,
     pub limit: Option<Rate>,
     pub refusals: Replacements,
@@ -37,6 +38,7 @@ pub enum Action {
     Checkout,
     Deny,
     Callback,
+    Cache,
 }
 
 const ACTIONS: &[(&str, Action)] = &[
@@ -45,6 +47,7 @@ const ACTIONS: &[(&str, Action)] = &[
     ("checkout", Action::Checkout),
     ("deny", Action::Deny),
     ("callback", Action::Callback),
+    ("cache", Action::Cache),
 ];
 
 impl Route {
@@ -83,6 +86,7 @@ impl Route {
                 route.email = section.optional("email", value::expression);
                 route.cart = if section.has("cart") { Some(section.section("cart", CartLookup::read)?) } else { None };
             }
+            Action::Cache => route.caching = Caching::read(section).unwrap_or_default(),
             Action::Deny | Action::Callback => {}
         }
         route.pool = Pool::read(section);

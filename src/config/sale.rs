@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 
+use super::Lobby;
 use super::section::Section;
 use super::value::{self, or_off, within};
 use crate::sale::{ItemKey, MAX_UNITS, Millis, Schedule, item_id};
@@ -23,6 +24,7 @@ pub struct Sale {
     pub stock: Units,
     waves: Vec<(Millis, Units)>,
     pub hold: Duration,
+    pub lobby: Lobby,
     /// Variations, each with the item whose stock it draws on.
     pub parents: Vec<(CompactString, CompactString)>,
 }
@@ -106,6 +108,7 @@ fn read(section: &Section, name: Option<CompactString>, stock: Units, waves: Vec
     let max_per_buyer = section.or_default("max_per_buyer", "1", or_off(within(1..=MAX_UNITS)));
     let runners_up = section.optional("runners_up", within(0..=1_000_000));
     let hold = section.or_default("hold", "10m", value::duration);
+    let lobby = Lobby::read(section);
     let only_in_waves = waves.iter().flat_map(|(_, units)| units).map(|(id, _)| (id.clone(), 0));
     let stock: BTreeMap<_, _> = only_in_waves.chain(stock).collect();
     Some(Sale {
@@ -117,6 +120,7 @@ fn read(section: &Section, name: Option<CompactString>, stock: Units, waves: Vec
         stock: stock.into_iter().collect(),
         waves,
         hold: hold?,
+        lobby: lobby?,
         parents: Vec::new(),
     })
 }

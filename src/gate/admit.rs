@@ -9,9 +9,9 @@ use super::routing::{Intent, Order, Routes};
 use super::{Admission, Controls, Gate, Listing, Refusal, Rules, Visit};
 use crate::config::{Action, Code, Config, Rate};
 use crate::filter::network_of;
-use crate::php::{Head, Unreadable, path};
+use crate::php::{Head, Unreadable, View, path};
 use crate::sale::{Counter, Millis, Party, Phase};
-use crate::upstream::Class;
+use crate::upstream::{Class, IN_MEMORY};
 use crate::{buyer, clock};
 
 #[derive(Hash)]
@@ -58,7 +58,7 @@ impl Gate {
         let now = clock::now();
         let order = match routes.intent(rules, &view, now, route)? {
             Intent::Order(order) => order,
-            Intent::Ordinary => return Ok(Admission::Pass(Class::Browse)),
+            Intent::Ordinary => return Ok(routes.cache().map_or(Admission::Pass(Class::Browse), Admission::Cache)),
             Intent::Edit => return Ok(Admission::Edit(Box::new(Box::pin(self.party(rules, &view)).await?))),
             Intent::Checkout(route) => {
                 let party = Box::pin(self.party(rules, &view)).await?;
@@ -94,11 +94,19 @@ impl Gate {
         Ok(Admission::Purchase(Box::new(purchase)))
     }
 
-    fn check_visitor(&self, rules: &Rules, head: &Head) -> Result<(), Code> {
+    pub fn check_visitor(&self, rules: &Rules, head: &Head) -> Result<(), Code> {
         let (filter, controls) = (&rules.config.filter, self.controls.load());
         let is_denied = filter.deny_ips.contains(head.client) || controls.banned_addresses.contains(head.client);
         let refusal = if is_denied { Some(Code::BlockedIp) } else { controls.site.busy.then_some(Code::Overloaded) };
         refusal.filter(|_| !filter.allow_ips.contains(head.client)).map_or(Ok(()), Err)
+    }
+
+    /// The checks that asking for a pass or a place shares with a purchase.
+    pub async fn screen_applicant(&self, rules: &Rules, visit: &mut Visit) -> Result<Party, Refusal> {
+        check_client(rules, &visit.head)?;
+        self.limit_address(rules, &visit.head, false)?;
+        visit.body.gather(&self.spool, IN_MEMORY as u64, rules.config.limits.client_timeout).await?;
+        self.party(rules, &View::new(&visit.head, visit.head.target.path(), visit.body.bytes())).await
     }
 
     /// The schedule, the switches and what is left. A hold outlasts both the stock and the closing time.
@@ -139,13 +147,21 @@ impl Gate {
     }
 
     pub(super) fn check_buyer(&self, rules: &Rules, purchase: &Purchase, is_trial: bool) -> Result<(), Refusal> {
-        let Purchase { route, wanted, party, buyer, network, per_address, .. } = purchase;
+        let Purchase { route, wanted, party, buyer, network, per_address, passes, .. } = purchase;
         let (config, controls) = (&rules.config, self.controls.load());
         if party.buyer.is_none() && !config.buyer.allows_guests {
             return Err(Code::NoBuyer.into());
         }
         if controls.banned_buyers.contains(buyer) {
             return Err(Code::BlockedBuyer.into());
+        }
+        let has_pass = |sale: &str| {
+            let secrets = controls.secrets_of(sale);
+            passes.iter().any(|pass| secrets.is_some_and(|secrets| secrets.admits(pass, buyer, clock::now())))
+        };
+        let sales = wanted.iter().filter(|line| line.more() > 0).map(|line| &line.listing.sale);
+        if sales.into_iter().any(|sale| sale.lobby.requires_pass && !has_pass(&sale.name)) {
+            return Err(Code::PassRequired.into());
         }
         // Someone who holds all that they check out has already won, and their own pages send it several times.
         let takes_more = wanted.iter().any(|line| line.more() > 0);

@@ -17,10 +17,10 @@ use crate::filter::network_of;
 use crate::php::{Head, Target, Unreadable, View};
 use crate::sale::{Lines, Party};
 use crate::telemetry::Sampler;
-use crate::upstream::{Class, Inflow, Whole};
+use crate::upstream::{Class, Inflow, Outgoing, Whole};
 
 /// These would make the shop answer with less than the whole.
-const CONDITIONAL: [HeaderName; 4] =
+pub(super) const CONDITIONAL: [HeaderName; 4] =
     [header::IF_NONE_MATCH, header::IF_MODIFIED_SINCE, header::RANGE, header::IF_RANGE];
 
 struct Asker<'a> {
@@ -81,11 +81,15 @@ impl Gate {
         Ok(most)
     }
 
-    /// In a task of its own, so that the slot stays taken for as long as PHP works, whoever hangs up.
     pub(super) async fn ask(&self, rules: &Rules, class: Class, head: Head, body: Bytes) -> Result<Whole, Code> {
+        let request = rules.upstream(None).prepare_own(head, Inflow::Whole(body))?;
+        self.fetch(rules, class, request).await
+    }
+
+    /// In a task of its own, so that the slot stays taken for as long as PHP works, whoever hangs up.
+    pub(super) async fn fetch(&self, rules: &Rules, class: Class, request: Outgoing) -> Result<Whole, Code> {
         let (upstream, settings) = (Arc::clone(rules.upstream(None)), &rules.config.upstream);
-        let key = ring_key(rules, &upstream, &head, &[]);
-        let request = upstream.prepare_own(head, Inflow::Whole(body))?;
+        let key = ring_key(rules, &upstream, &request.head, &[]);
         let connection = upstream.connect(class, key.as_deref(), Instant::now() + settings.queue_wait).await?;
         let (spool, limit, longest) =
             (self.spool.clone(), rules.config.limits.max_upload, settings.timeout + settings.linger);

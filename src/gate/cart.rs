@@ -13,7 +13,7 @@ use super::turns::{Purpose, Turn};
 use super::{Gate, Listing, Refusal, Rules, Served, Visit};
 use crate::config::Code;
 use crate::php::{self, Head, Target, View, path};
-use crate::sale::party::email_pseudonym;
+use crate::sale::party::{email_pseudonym, is_lasting};
 use crate::sale::{ItemKey, Lines, Party, Phase, rules};
 use crate::upstream::Class;
 use crate::{buyer, clock};
@@ -130,6 +130,9 @@ impl Gate {
 
 /// The session that a reply begins, read as if the visitor had sent it straight back.
 pub(super) fn new_holder(rules: &Rules, party: &Party, reply: &HeaderMap) -> Option<CompactString> {
+    if party.holders.first().is_some_and(|holder| is_lasting(holder)) {
+        return None;
+    }
     // Of several for one name a browser keeps the last, and PHP reads the first.
     let set = reply.get_all(header::SET_COOKIE).iter().rev().filter_map(|line| php::cookies(line.as_bytes()).next());
     let kept: Vec<_> =

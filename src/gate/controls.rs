@@ -1,4 +1,4 @@
-//! The operator's switches and bans, as a snapshot of the ledger that requests read without a lock.
+//! The operator's switches and bans, and the sales' secrets, as a snapshot of the ledger that requests read without a lock.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use super::{Gate, Rules};
 use crate::clock;
 use crate::config::Code;
 use crate::filter::{IpSet, network_of};
+use crate::sale::pass::Secrets;
 use crate::sale::{Ban, BanKind, Book, Millis, Switches, Transition, millis};
 
 /// Automatic bans stop at this many in force, because invented addresses are cheap.
@@ -22,6 +23,7 @@ pub struct Controls {
     sales: Vec<Switches>,
     pub banned_addresses: IpSet,
     pub banned_buyers: HashSet<CompactString>,
+    secrets: Vec<Secrets>,
     bans: usize,
     first_expiry: Option<Millis>,
 }
@@ -35,6 +37,7 @@ impl Controls {
             sales,
             banned_addresses: targets(BanKind::Address).filter_map(|target| target.parse().ok()).collect(),
             banned_buyers: targets(BanKind::Buyer).cloned().collect(),
+            secrets: Secrets::all(book).cloned().collect(),
             bans: Ban::in_force(book, now).count(),
             first_expiry: Ban::in_force(book, now).map(|ban| ban.until).min(),
         }
@@ -43,6 +46,10 @@ impl Controls {
     /// The sale's own switches, apart from the site's.
     pub fn of_sale(&self, sale: &str) -> Option<&Switches> {
         self.sales.iter().find(|switches| switches.sale == sale)
+    }
+
+    pub fn secrets_of(&self, sale: &str) -> Option<&Secrets> {
+        self.secrets.iter().find(|secrets| secrets.sale == sale)
     }
 
     pub fn is_paused(&self, sale: &str) -> bool {

@@ -39,6 +39,7 @@ impl Gate {
             Ok(Admission::Pass(_)) => ("ordinary", "It names no sale item, and is forwarded unchanged."),
             Ok(Admission::Preflight) => ("preflight", "Forwarded without its query, body and credentials."),
             Ok(Admission::Repeat(_)) => ("repeat", "It gets the answer to an earlier click."),
+            Ok(Admission::Cache(_)) => ("cached", "Served from the cache, or fetched for it."),
             Ok(Admission::Edit(_)) => {
                 ("ordinary", "It changes a cart, naming no sale item, and is forwarded unchanged.")
             }

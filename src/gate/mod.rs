@@ -3,6 +3,7 @@
 mod admit;
 mod asking;
 mod breaker;
+mod cache;
 mod cart;
 mod controls;
 mod explain;
@@ -35,6 +36,7 @@ pub use rules::{Listing, Rules};
 pub use state::SaleState;
 
 use self::breaker::Breaker;
+use self::cache::Pages;
 use self::controls::PendingBans;
 use self::line::Lines;
 use self::purchase::Purchase;
@@ -63,6 +65,7 @@ pub struct Gate {
     limiter: Limiter,
     lines: Lines,
     repeats: Repeats,
+    pages: Pages,
     buyers: Buyers,
     turns: Turns,
     /// Set while the gate reads the shop's records.
@@ -104,6 +107,7 @@ enum Admission {
     Preflight,
     /// A change to a cart that names no sale item.
     Edit(Box<Party>),
+    Cache(usize),
     Repeat(Follower),
     Purchase(Box<Purchase>),
 }
@@ -115,6 +119,7 @@ impl Gate {
     pub fn new(config: Config, ledger: Arc<Ledger>) -> anyhow::Result<Arc<Self>> {
         let spool_room = config.limits.max_upload.saturating_mul(UPLOADS_AT_ONCE);
         Ok(Arc::new(Self {
+            pages: Pages::new(config.limits.cache_size),
             limiter: Limiter::new(config.limits.max_keys),
             spool: Spool::new(config.control.state_dir.clone(), spool_room),
             rules: ArcSwap::from_pointee(Rules::new(Arc::new(config), &ledger, None)),
@@ -176,6 +181,7 @@ impl Gate {
             Admission::Pass(class) => self.pass(&rules, class, visit).await,
             Admission::Preflight => self.pass_preflight(&rules, visit).await,
             Admission::Edit(party) => self.edit_cart(&rules, *party, visit).await,
+            Admission::Cache(route) => self.serve_cached(&rules, route, visit).await,
             Admission::Repeat(follower) => follower.answer().await,
             Admission::Purchase(purchase) => {
                 let spare = rules.config.shadow.then(|| visit.copy()).flatten();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use compact_str::CompactString;
+use http::header;
 use tokio::time::{Instant, timeout_at};
 
 use super::line::{Call, Place};
@@ -16,8 +17,9 @@ use super::{Gate, Listing, Refusal, Rules, Served, Visit};
 use crate::clock;
 use crate::config::{Action, Code, Route};
 use crate::filter::network_of;
-use crate::php::Head;
+use crate::php::{self, Head};
 use crate::sale::party::pseudonym;
+use crate::sale::pass::PASS_NAME;
 use crate::sale::rules::Claim;
 use crate::sale::{Bound, Cart, Millis, Party, Reservation, Stage, State, millis};
 use crate::store::{Denied, Ticket};
@@ -25,6 +27,7 @@ use crate::upstream::{Class, Connection, Outgoing, Upstream};
 
 /// Added to a forward's deadline, so that its own gate is the first to give up on it.
 const DEADLINE_MARGIN: Duration = Duration::from_secs(5);
+const MAX_PASSES: usize = 32;
 const STOP_CHECK: Duration = Duration::from_millis(150);
 const PAUSE_AFTER_LOST_RACE: Duration = Duration::from_millis(5);
 
@@ -38,6 +41,8 @@ pub struct Purchase {
     pub email: Option<CompactString>,
     pub network: IpAddr,
     pub per_address: Option<u32>,
+    /// Those that the request shows, in cookies or its URL.
+    pub passes: Vec<String>,
 }
 
 pub struct Wanted {
@@ -59,7 +64,11 @@ impl Purchase {
         let buyer = party.id().cloned().unwrap_or_else(|| pseudonym(&fastrand::u128(..).to_le_bytes()));
         let per_address =
             rules.config.limits.unresolved_per_ip.filter(|_| !rules.config.filter.allow_ips.contains(head.client));
-        Self { route, wanted, party, buyer, email: None, network: network_of(head.client), per_address }
+        let shown =
+            php::cookies(head.header(&header::COOKIE)).chain(php::pairs(head.target.query().unwrap_or_default()));
+        let passes = shown.filter(|(name, _)| name.starts_with(PASS_NAME.as_bytes())).take(MAX_PASSES);
+        let passes = passes.map(|(_, pass)| String::from_utf8_lossy(pass).into_owned()).collect();
+        Self { passes, route, wanted, party, buyer, email: None, network: network_of(head.client), per_address }
     }
 }
 

@@ -48,7 +48,11 @@ impl Refusal {
         Self { detail, retry_after: Some(30), ..Code::RateLimited.into() }.through_no_fault()
     }
 
-    pub(super) fn through_no_fault(self) -> Self {
+    pub fn too_many_places() -> Self {
+        Self { detail: Some("Too many places in the queue are held from your network."), ..Self::too_many_unresolved() }
+    }
+
+    pub fn through_no_fault(self) -> Self {
         Self { is_visitors_fault: false, ..self }
     }
 

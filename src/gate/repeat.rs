@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use compact_str::CompactString;
 use dashmap::{DashMap, Entry};
-use http::{HeaderName, Response, header};
+use http::{HeaderName, HeaderValue, Response, header};
 use http_body_util::{Either, Full};
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
@@ -224,12 +224,17 @@ fn key(rules: &Rules, head: &Head, body: &[u8]) -> Key {
     add(head.method.as_str().as_bytes());
     add(head.target.path());
     add(head.target.query().unwrap_or_default());
-    for (name, value) in head.headers.iter().filter(|(name, _)| !is_volatile(rules, name)) {
+    for (name, value) in telling_headers(rules, head) {
         add(name.as_str().as_bytes());
         add(value.as_bytes());
     }
     add(body);
     hasher.finalize().into()
+}
+
+/// The headers that might tell one visitor from another.
+pub fn telling_headers<'h>(rules: &Rules, head: &'h Head) -> impl Iterator<Item = (&'h HeaderName, &'h HeaderValue)> {
+    head.headers.iter().filter(|(name, _)| !is_volatile(rules, name))
 }
 
 fn is_volatile(rules: &Rules, name: &HeaderName) -> bool {
@@ -241,7 +246,7 @@ fn is_volatile(rules: &Rules, name: &HeaderName) -> bool {
 }
 
 /// A uid is only a claim. A session cookie or a token is something that another visitor cannot guess.
-fn holds_secret(head: &Head) -> bool {
+pub fn holds_secret(head: &Head) -> bool {
     let headers = head.headers.iter().map(|(name, value)| (name.as_str().as_bytes(), value.as_bytes()));
     let mut named = headers.chain(php::cookies(head.header(&header::COOKIE)));
     named.any(|(name, value)| value.len() >= SHORTEST_SECRET && names_secret(name))

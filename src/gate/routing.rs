@@ -1,5 +1,6 @@
 //! Finds the routes that a request is for, and reads through them what it means to do.
 
+use http::Method;
 use smallvec::SmallVec;
 
 use super::{Listing, Refusal, Rules};
@@ -19,6 +20,7 @@ pub struct Routes {
     /// Others might, once its body is known.
     may_depend_on_body: bool,
     pub callback: Option<usize>,
+    cache: Option<usize>,
 }
 
 pub enum Intent<'r> {
@@ -57,6 +59,12 @@ impl Routes {
             if route.action == Action::Callback && found.callback.is_none() {
                 found.callback = route.matchers.iter().any(|matcher| matcher.grants(view)).then_some(index);
             }
+            if route.action == Action::Cache
+                && found.cache.is_none()
+                && matches!(view.head.method, Method::GET | Method::HEAD)
+            {
+                found.cache = route.matchers.iter().any(|matcher| matcher.is_exactly(view)).then_some(index);
+            }
             for matcher in
                 route.matchers.iter().filter(|matcher| is_guarding && route.is_guard() && matcher.may_guard(view))
             {
@@ -72,6 +80,11 @@ impl Routes {
 
     pub fn guard(&self) -> Option<usize> {
         self.guards.first().copied()
+    }
+
+    /// A request that any route guards is never served from the cache.
+    pub fn cache(&self) -> Option<usize> {
+        self.cache.filter(|_| self.guards.is_empty())
     }
 
     pub fn may_depend_on_body(&self) -> bool {

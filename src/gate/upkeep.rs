@@ -10,7 +10,14 @@ const TICK: Duration = Duration::from_millis(250);
 
 impl Gate {
     pub async fn keep_up(self: Arc<Self>) {
-        tokio::join!(self.follow_ledger(), self.tidy(), self.release_waves(), self.sample(), self.follow_records());
+        tokio::join!(
+            self.follow_ledger(),
+            self.tidy(),
+            self.release_waves(),
+            self.sample(),
+            self.follow_records(),
+            self.keep_warm()
+        );
     }
 
     async fn follow_ledger(&self) {

@@ -121,9 +121,23 @@ impl Head {
         self.headers.get(name).map_or(&[], |value| value.as_bytes())
     }
 
+    /// One of the gate's own, whose name and value need no decoding.
+    pub fn cookie(&self, name: &str) -> Option<&[u8]> {
+        first(super::cookies(self.header(&header::COOKIE)), name)
+    }
+
+    /// As `cookie`, from the query.
+    pub fn parameter(&self, name: &str) -> Option<&[u8]> {
+        first(super::pairs(self.target.query()?), name)
+    }
+
     pub fn is_preflight(&self) -> bool {
         self.method == Method::OPTIONS && self.headers.contains_key(header::ACCESS_CONTROL_REQUEST_METHOD)
     }
+}
+
+fn first<'a>(mut pairs: impl Iterator<Item = (&'a [u8], &'a [u8])>, name: &str) -> Option<&'a [u8]> {
+    pairs.find(|(given, value)| *given == name.as_bytes() && !value.is_empty()).map(|(_, value)| value)
 }
 
 /// Whether a header may become an `HTTP_*` variable. `X_User` would pass for `X-User`, and `Proxy` for the

@@ -15,7 +15,7 @@ mod view;
 
 pub use dialect::Dialect;
 pub use expr::{Expr, names_secret};
-pub use form::{cookies, urldecode};
+pub use form::{cookies, pairs, urldecode};
 pub use head::{Cgi, Head, Target, is_cgi_header_name};
 pub use selector::{NESTED, Selector, Value, Values};
 pub use view::{BodyKind, View};

@@ -93,6 +93,11 @@ impl Pattern {
         })
     }
 
+    /// Whether the path is just this one.
+    pub fn is(&self, path: &[u8]) -> bool {
+        self.is_prefix_of(path) && (self.starts_anywhere || segments(path).count() == self.segments.len())
+    }
+
     /// Whether a router could take the path for this one. For guarding something.
     pub fn covers(&self, path: &[u8]) -> bool {
         self.capture(path).is_some()

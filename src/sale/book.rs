@@ -98,6 +98,11 @@ impl Book {
         self.starting_with(Reservation::PREFIX).filter_map(|entry| Some((entry, entry.reservation()?)))
     }
 
+    /// Those made at this time or later.
+    pub fn reservations_since(&self, time: Millis) -> impl Iterator<Item = &Reservation> {
+        self.entries.range(Reservation::id(time.max(0), 0, 0)..).map_while(|(_, entry)| entry.reservation())
+    }
+
     /// The holds of a buyer, or of a cart's holder.
     pub fn holds_of(&self, party: &str) -> impl Iterator<Item = (&Arc<Entry>, &Reservation)> {
         self.indexed(&self.holds, party)

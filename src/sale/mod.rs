@@ -6,6 +6,8 @@ mod catalog;
 mod lease;
 mod order;
 pub mod party;
+pub mod pass;
+pub mod queue;
 mod record;
 pub mod records;
 mod reply;

@@ -17,6 +17,16 @@ pub fn pseudonym(secret: &[u8]) -> CompactString {
     format_compact!("{MARK}{:020x}", digest[..10].iter().fold(0u128, |number, byte| number << 8 | u128::from(*byte)))
 }
 
+/// For the gate's own guest cookie, which stays the same whatever becomes of the shop's session. A guest with a pass
+/// must go on being known by it, or a new session would give them a new limit.
+pub fn lasting_pseudonym(cookie: &[u8]) -> CompactString {
+    format_compact!("{MARK}{}", pseudonym(cookie))
+}
+
+pub fn is_lasting(holder: &str) -> bool {
+    holder.strip_prefix(MARK).is_some_and(is_pseudonym)
+}
+
 pub fn email_pseudonym(email: &[u8]) -> Option<CompactString> {
     email.contains(&b'@').then(|| pseudonym(&email.trim_ascii().to_ascii_lowercase()))
 }

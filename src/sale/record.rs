@@ -8,6 +8,8 @@ use std::net::IpAddr;
 use compact_str::{CompactString, format_compact};
 use serde::{Deserialize, Serialize};
 
+use super::pass::Secrets;
+use super::queue::{Admissions, Page};
 use super::{Ban, Lease, Millis, Switches};
 
 /// Its first letter tells the kind of record, so that each kind is one range of the book.
@@ -31,6 +33,9 @@ pub enum Record {
     Switches(Switches),
     Ban(Ban),
     Lease(Lease),
+    Secrets(Secrets),
+    QueuePage(Page),
+    Admissions(Admissions),
 }
 
 impl Entry {
@@ -46,7 +51,10 @@ impl Entry {
     /// The sale that the record belongs to.
     pub fn sale(&self) -> Option<&str> {
         match &self.record {
-            Record::Switches(switches) => Some(&switches.sale),
+            Record::Switches(Switches { sale, .. })
+            | Record::Secrets(Secrets { sale, .. })
+            | Record::QueuePage(Page { sale, .. })
+            | Record::Admissions(Admissions { sale, .. }) => Some(sale),
             _ => self.item().map(|item| item.sale.as_str()),
         }
     }

@@ -66,6 +66,12 @@ impl RouteMatcher {
             && (self.unless.is_empty() || self.unless.iter().any(|condition| condition.may_hold(view) == Ok(false)))
     }
 
+    /// As `grants`, but not for what lies below the path: `/` must not stand for the whole site.
+    pub fn is_exactly(&self, view: &View) -> bool {
+        (self.paths.is_empty() || self.paths.iter().chain(&self.folders).any(|pattern| pattern.is(view.path)))
+            && self.grants(view)
+    }
+
     fn allows(&self, method: &[u8]) -> bool {
         let is = |wanted: &Method| wanted.as_str().as_bytes().eq_ignore_ascii_case(method);
         // Routers serve HEAD from their GET handlers.

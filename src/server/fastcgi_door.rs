@@ -2,7 +2,6 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
@@ -19,6 +18,7 @@ use crate::clock;
 use crate::config::Code;
 use crate::filter::{IpSet, client_address};
 use crate::gate::{Gate, Visit};
+use crate::lobby::Lobby;
 use crate::php::{Cgi, Head, Target, is_cgi_header_name, number};
 use crate::telemetry::Sampler;
 use crate::upstream::fastcgi::record::{self, RecordReader};
@@ -33,7 +33,8 @@ const DRAIN_CHECK: Duration = Duration::from_millis(500);
 
 type Records = RecordReader<Socket>;
 
-pub async fn serve(gate: &Arc<Gate>, socket: Socket, peer: Option<IpAddr>) {
+pub async fn serve(lobby: &Lobby, socket: Socket, peer: Option<IpAddr>) {
+    let gate = &lobby.gate;
     static LOG: Sampler = Sampler::every_seconds(60);
     // Whoever is let in here can run any PHP.
     if let Some(peer) = peer.filter(|peer| !gate.rules().config.trusted_proxies.contains(*peer)) {
@@ -45,7 +46,7 @@ pub async fn serve(gate: &Arc<Gate>, socket: Socket, peer: Option<IpAddr>) {
     let mut records = RecordReader::new(socket);
     while let Some(begin) = next_request(gate, &mut records).await {
         let mut exchange = Exchange { records: &mut records, id: begin.request_id, is_input_over: false };
-        let is_answered = exchange.run(gate).await.is_ok();
+        let is_answered = exchange.run(lobby).await.is_ok();
         if is_answered && !exchange.is_input_over {
             // Closing a socket with unread input resets it, and Nginx may then lose the answer.
             let socket = records.source();
@@ -79,7 +80,8 @@ struct Exchange<'a> {
 }
 
 impl Exchange<'_> {
-    async fn run(&mut self, gate: &Arc<Gate>) -> io::Result<()> {
+    async fn run(&mut self, lobby: &Lobby) -> io::Result<()> {
+        let gate = &lobby.gate;
         let patience = gate.rules().config.limits.client_timeout;
         let opening = timeout(patience, self.read_opening()).await.unwrap_or(Ok(Err(Code::TooSlow)))?;
         let rules = gate.rules();
@@ -91,7 +93,7 @@ impl Exchange<'_> {
                 let (feed, body) = small_body.map_or_else(|| piped(length), |body| (None, Inflow::Whole(body)));
                 tokio::select! {
                     biased;
-                    response = gate.answer(rules, Visit::new(head, body)) => response,
+                    response = lobby.answer(rules, Visit::new(head, body)) => response,
                     error = self.listen(feed, length) => return Err(error),
                 }
             }

@@ -25,6 +25,7 @@ use crate::clock;
 use crate::config::Code;
 use crate::filter::{IpSet, client_address};
 use crate::gate::{Gate, Visit};
+use crate::lobby::Lobby;
 use crate::php::{Head, Target};
 use crate::telemetry::Sampler;
 use crate::upstream::Inflow;
@@ -40,7 +41,8 @@ const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto")
 /// The shipped Nginx config moves a query that `Uri` would reject into this header, and leaves its name in its place.
 const RAW_QUERY: &str = "stockgate-query";
 
-pub async fn serve(gate: &Arc<Gate>, mut socket: Socket, peer: Option<IpAddr>) {
+pub async fn serve(lobby: &Lobby, mut socket: Socket, peer: Option<IpAddr>) {
+    let gate = &lobby.gate;
     let activity = Arc::new(Activity::default());
     let (is_closing, had_body) = (AtomicBool::new(false), AtomicBool::new(false));
     let service = service_fn(|request: Request<Incoming>| {
@@ -50,7 +52,7 @@ pub async fn serve(gate: &Arc<Gate>, mut socket: Socket, peer: Option<IpAddr>) {
         let visit = visit(request, peer, &rules.config.trusted_proxies);
         let (activity, is_closing) = (activity.clone(), &is_closing);
         async move {
-            let mut response = gate.answer(rules, visit).await;
+            let mut response = lobby.answer(rules, visit).await;
             if is_closing.load(Ordering::Relaxed) {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }

@@ -19,6 +19,7 @@ use self::worker::Workers;
 use crate::admin::Admin;
 use crate::config::{Config, Protocol, Sources};
 use crate::gate::Gate;
+use crate::lobby::Lobby;
 use crate::store::{Ledger, Standing};
 
 const LONGEST_JOIN: Duration = Duration::from_secs(5);
@@ -56,12 +57,15 @@ async fn serve(config: Config, sources: Sources, mut inherited: Vec<Bound>) -> a
     let gate = Gate::new(config, ledger.clone())?;
     wait_for_ledger(&gate).await?;
     let admin = Admin::new(gate.clone(), sources)?;
+    let lobby = Lobby::new(gate.clone());
+    lobby.get_ready().await;
     let exit = CancellationToken::new();
-    let workers = Workers::start(&gate, &doors, &exit)?;
+    let workers = Workers::start(&lobby, &doors, &exit)?;
     tokio::spawn(admin_socket.register()?.serve(admin.clone().router()));
     tokio::spawn(reload_on(hangups, admin));
     tokio::spawn(ledger.clone().keep_up());
     tokio::spawn(gate.clone().keep_up());
+    tokio::spawn(lobby.keep_up());
     let listen = doors.iter().map(|(_, socket)| socket.address().to_string()).collect::<Vec<_>>().join(",");
     tracing::info!(%listen, admin = %admin_socket.address(), gate = ledger.gate(), "listening");
     // The workers' copies are now the only ones, so a drain closes the port.
@@ -103,6 +107,7 @@ async fn wait_for_ledger(gate: &Arc<Gate>) -> anyhow::Result<()> {
         }
     }
     gate.rebuild(None);
+    gate.refresh_controls();
     Ok(())
 }
 

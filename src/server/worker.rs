@@ -11,7 +11,7 @@ use super::listener::{Bound, Listener};
 use super::{fastcgi_door, http_door};
 use crate::clock;
 use crate::config::Protocol;
-use crate::gate::Gate;
+use crate::lobby::Lobby;
 use crate::telemetry::Sampler;
 
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
@@ -23,8 +23,8 @@ pub struct Workers {
 
 impl Workers {
     /// The threads run until `exit`, because purchases outlive their connections.
-    pub fn start(gate: &Arc<Gate>, doors: &[(Protocol, Bound)], exit: &CancellationToken) -> std::io::Result<Self> {
-        let config = gate.rules().config.clone();
+    pub fn start(lobby: &Arc<Lobby>, doors: &[(Protocol, Bound)], exit: &CancellationToken) -> std::io::Result<Self> {
+        let config = lobby.gate.rules().config.clone();
         let threads = config.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         let room = Arc::new(Semaphore::new(config.limits.max_connections));
         let tasks = TaskTracker::new();
@@ -35,7 +35,7 @@ impl Workers {
                     let _inside = runtime.enter();
                     socket.register()?
                 };
-                tasks.spawn_on(accept(gate.clone(), *door, listener, room.clone(), tasks.clone()), runtime.handle());
+                tasks.spawn_on(accept(lobby.clone(), *door, listener, room.clone(), tasks.clone()), runtime.handle());
             }
             let exit = exit.clone();
             std::thread::Builder::new().name("worker".into()).spawn(move || runtime.block_on(exit.cancelled()))?;
@@ -49,18 +49,18 @@ impl Workers {
     }
 }
 
-async fn accept(gate: Arc<Gate>, door: Protocol, listener: Listener, room: Arc<Semaphore>, tasks: TaskTracker) {
+async fn accept(lobby: Arc<Lobby>, door: Protocol, listener: Listener, room: Arc<Semaphore>, tasks: TaskTracker) {
     static LOG: Sampler = Sampler::every_seconds(5);
     let accept_all = async {
         loop {
             match listener.accept().await {
                 Ok((socket, peer)) => {
                     let Ok(permit) = room.clone().acquire_owned().await else { return };
-                    let gate = gate.clone();
+                    let lobby = lobby.clone();
                     tasks.spawn(async move {
                         match door {
-                            Protocol::Http => Box::pin(http_door::serve(&gate, socket, peer)).await,
-                            Protocol::FastCgi => Box::pin(fastcgi_door::serve(&gate, socket, peer)).await,
+                            Protocol::Http => Box::pin(http_door::serve(&lobby, socket, peer)).await,
+                            Protocol::FastCgi => Box::pin(fastcgi_door::serve(&lobby, socket, peer)).await,
                         }
                         drop(permit);
                     });
@@ -76,5 +76,5 @@ async fn accept(gate: Arc<Gate>, door: Protocol, listener: Listener, room: Arc<S
             }
         }
     };
-    gate.draining.run_until_cancelled(accept_all).await;
+    lobby.gate.draining.run_until_cancelled(accept_all).await;
 }

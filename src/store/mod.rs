@@ -136,7 +136,7 @@ impl Ledger {
         self.items_changed.notified().await;
     }
 
-    /// Resolves when a switch or a ban has changed since the last call. For one listener.
+    /// Resolves when a switch, a ban or a sale's secrets have changed since the last call. For one listener.
     pub async fn steering_changed(&self) {
         self.steering_changed.notified().await;
     }
@@ -214,7 +214,7 @@ impl Ledger {
                         {
                             self.items_changed.notify_one()
                         }
-                        Record::Switches(_) | Record::Ban(_) => self.steering_changed.notify_one(),
+                        Record::Switches(_) | Record::Ban(_) | Record::Secrets(_) => self.steering_changed.notify_one(),
                         _ if is_sold(entry) && !old.as_ref().is_some_and(is_sold) => memory.sold.push(entry.id.clone()),
                         _ => {}
                     }
@@ -224,7 +224,7 @@ impl Ledger {
                     let Some(old) = memory.book.remove(id) else { continue };
                     match old.record {
                         Record::Stock(_) => self.items_changed.notify_one(),
-                        Record::Switches(_) => self.steering_changed.notify_one(),
+                        Record::Switches(_) | Record::Secrets(_) => self.steering_changed.notify_one(),
                         _ => {}
                     }
                     touched.push(old);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use crate::config::Code;
 
 pub(super) const SHARDS: usize = 64;
-const PASSED: [&str; 4] = ["ordinary", "callback", "purchase", "repeat"];
+const PASSED: [&str; 6] = ["ordinary", "callback", "purchase", "repeat", "cached", "lobby"];
 const OUTCOMES: usize = PASSED.len() + Code::ALL.len();
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,6 +16,9 @@ pub enum RequestOutcome {
     Purchase,
     /// Given an earlier click's answer.
     Repeat,
+    Cached,
+    /// Answered under `/_stockgate/`.
+    Lobby,
     Refused(Code),
 }
 
@@ -26,6 +29,8 @@ impl RequestOutcome {
             Self::Callback => 1,
             Self::Purchase => 2,
             Self::Repeat => 3,
+            Self::Cached => 4,
+            Self::Lobby => 5,
             Self::Refused(code) => PASSED.len() + code as usize,
         }
     }

@@ -19,7 +19,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 pub use body::{Body, Frames, IN_MEMORY, Inflow, Spool};
 pub use slots::{Class, Slots};
-pub use whole::Whole;
+pub use whole::{Whole, accepts_gzip};
 
 use self::ring::Ring;
 use self::script::{Script, Scripts};

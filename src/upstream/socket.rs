@@ -1,8 +1,10 @@
 //! A stream socket of either family.
 
 use std::io;
+use std::sync::Arc;
 
 use tokio::net::{TcpStream, UnixStream};
+use tokio_rustls::TlsConnector;
 use tokio_util::either::Either;
 
 use crate::config::Address;
@@ -18,4 +20,18 @@ pub async fn connect(address: &Address) -> io::Result<Socket> {
         }
         Address::Unix(path) => UnixStream::connect(path).await.map(Either::Right),
     }
+}
+
+/// Trusts the system's certificates.
+pub fn tls_connector() -> anyhow::Result<TlsConnector> {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    anyhow::ensure!(!roots.is_empty(), "found no trusted certificates: install ca-certificates or set SSL_CERT_FILE");
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, which nothing sent here needs")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = rustls::ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    Ok(Arc::new(config).into())
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use bytes::Bytes;
-use http::{HeaderValue, Response, header};
+use http::{HeaderMap, HeaderValue, Response, header};
 use http_body_util::{BodyExt, Either};
 
 use super::{Connection, Failure, Outgoing, Spool, Upstream};
@@ -32,12 +32,12 @@ impl Upstream {
         spool: &Spool,
         limit: u64,
     ) -> Result<Whole, Failure> {
-        // The only compression that the gate undoes is gzip.
-        if let Some(accepted) = request.head.headers.remove(header::ACCEPT_ENCODING)
-            && accepted.as_bytes().split(|&byte| byte == b',').any(|coding| coding.trim_ascii() == b"gzip")
-        {
-            request.head.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
-        }
+        let is_gzip_accepted = accepts_gzip(&request.head.headers);
+        request.head.headers.remove(header::ACCEPT_ENCODING);
+        request
+            .head
+            .headers
+            .extend(is_gzip_accepted.then(|| (header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"))));
         let (mut parts, body) = self.send(connection, request).await?.into_parts();
         let broke_off = |code: crate::config::Code| io::Error::other(format!("its body broke off ({})", code.name()));
         let body = match body {
@@ -57,4 +57,10 @@ impl Upstream {
 fn inflate(gzip: &[u8]) -> io::Result<Vec<u8>> {
     let mut inflated = Vec::new();
     flate2::read::GzDecoder::new(gzip).take(MAX_INFLATED).read_to_end(&mut inflated).map(|_| inflated)
+}
+
+/// The only compression that the gate can undo, and so the only one that it lets the shop use on a reply it reads.
+pub fn accepts_gzip(headers: &HeaderMap) -> bool {
+    let accepted = headers.get(header::ACCEPT_ENCODING).map_or(&[][..], HeaderValue::as_bytes);
+    accepted.split(|&byte| byte == b',').any(|coding| coding.trim_ascii() == b"gzip")
 }

@@ -1,7 +1,6 @@
 //! Where a URL points, and HTTP/1.1 connections to it, with or without TLS.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
@@ -13,6 +12,8 @@ use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
 use tokio_rustls::TlsConnector;
+
+use crate::upstream::socket::tls_connector;
 
 pub type Connection = http1::SendRequest<Full<Bytes>>;
 
@@ -84,19 +85,6 @@ async fn handshake(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static)
     // The driver's errors also reach the request under way.
     tokio::spawn(driver);
     Ok(connection)
-}
-
-fn tls_connector() -> anyhow::Result<TlsConnector> {
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    ensure!(!roots.is_empty(), "found no trusted certificates: install ca-certificates or set SSL_CERT_FILE");
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, which a rehearsal can do without")]
-    let provider = rustls::crypto::ring::default_provider();
-    let config = rustls::ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    Ok(Arc::new(config).into())
 }
 
 #[cfg(test)]

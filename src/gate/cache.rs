@@ -1,0 +1,284 @@
+//! `cache` routes. A shared page is fetched by a request that holds nothing of any visitor, so it has nothing to leak.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, Uri, header};
+use http_body_util::{Either, Full};
+use moka::future::Cache;
+use sha2::{Digest, Sha256};
+
+use super::routing::Routes;
+use super::{Gate, Rules, Served, Visit, repeat};
+use crate::clock;
+use crate::config::{Caching, Code};
+use crate::php::{Head, Target, path};
+use crate::sale::millis;
+use crate::telemetry::RequestOutcome;
+use crate::upstream::{Body, Class, Inflow, accepts_gzip};
+
+const STATE: HeaderName = HeaderName::from_static("stockgate-cache");
+/// A failure stands in for the page this long at most, so that a shop that is down is not asked by everyone.
+const FAILURE_TTL: Duration = Duration::from_secs(1);
+const WARM_BEFORE_OPENING: Duration = Duration::from_secs(60);
+const COST_OF_A_PAGE: usize = 1024;
+/// Variables that Nginx sets for every site. Any other may tell visitors or stores apart, and so is part of the key.
+const USUAL_PARAMS: [&str; 11] = [
+    "REQUEST_",
+    "QUERY_",
+    "CONTENT_",
+    "SCRIPT_",
+    "DOCUMENT_",
+    "PATH_",
+    "SERVER_",
+    "GATEWAY_",
+    "REDIRECT_",
+    "HTTPS",
+    "REMOTE_",
+];
+
+type Key = [u8; 32];
+
+pub struct Pages(Cache<Key, Arc<Page>>);
+
+pub struct Page {
+    response: Response<Bytes>,
+    /// In uptime.
+    fetched: Duration,
+    /// In milliseconds of uptime: when someone should next fetch it again.
+    due: AtomicU64,
+}
+
+impl Pages {
+    pub fn new(size: u64) -> Self {
+        let weigh =
+            |_: &Key, page: &Arc<Page>| (COST_OF_A_PAGE + page.response.body().len()).try_into().unwrap_or(u32::MAX);
+        Self(Cache::builder().max_capacity(size).weigher(weigh).time_to_idle(Duration::from_secs(3600)).build())
+    }
+}
+
+impl Page {
+    fn is_failure(&self) -> bool {
+        self.response.status().is_server_error() || self.response.status() == StatusCode::TOO_MANY_REQUESTS
+    }
+
+    fn is_usable(&self, settings: &Caching, now: Duration) -> bool {
+        now < self.fetched
+            + if self.is_failure() { FAILURE_TTL.min(settings.ttl) } else { settings.ttl + settings.stale }
+    }
+
+    /// True for one caller in each `ttl`.
+    fn claim_refresh(&self, settings: &Caching, now: Duration) -> bool {
+        let (due, next) = (self.due.load(Ordering::Relaxed), (now + settings.ttl).as_millis() as u64);
+        now.as_millis() as u64 >= due
+            && self.due.compare_exchange(due, next, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+    }
+
+    /// Reuses the memory of the request's headers.
+    fn respond(&self, state: &'static str, mut headers: HeaderMap) -> Response<Body> {
+        headers.clear();
+        self.response.headers().iter().for_each(|(name, value)| _ = headers.append(name, value.clone()));
+        headers.insert(STATE, HeaderValue::from_static(state));
+        let mut response = Response::new(Either::Left(Full::new(self.response.body().clone())));
+        (*response.status_mut(), *response.headers_mut()) = (self.response.status(), headers);
+        response
+    }
+}
+
+impl Gate {
+    pub(super) async fn serve_cached(self: &Arc<Self>, rules: &Arc<Rules>, route: usize, visit: Visit) -> Served {
+        let settings = &rules.config.routes[route].caching;
+        let Some(key) = key(rules, settings, &visit.head) else {
+            return Box::pin(self.pass(rules, Class::Browse, visit)).await;
+        };
+        let now = clock::uptime();
+        match self.pages.0.get(&key).await {
+            Some(page) if page.is_usable(settings, now) => {
+                if !settings.stale.is_zero() && page.claim_refresh(settings, now) {
+                    tokio::spawn(self.clone().refresh(rules.clone(), route, key, anonymous(settings, &visit.head)));
+                }
+                let state = if now < page.fetched + settings.ttl { "hit" } else { "stale" };
+                Ok((RequestOutcome::Cached, page.respond(state, visit.head.headers)))
+            }
+            _ if settings.is_per_visitor => Box::pin(self.fetch_own(rules, settings, key, visit.head)).await,
+            _ => {
+                // In a task of its own, so that the first visitor's hanging up does not cost the others a second render.
+                let fetch =
+                    tokio::spawn(self.clone().fetch_once(rules.clone(), route, key, anonymous(settings, &visit.head)));
+                let page = fetch.await.unwrap_or(Err(Code::Overloaded))?;
+                Ok((RequestOutcome::Cached, page.respond("miss", visit.head.headers)))
+            }
+        }
+    }
+
+    async fn fetch_once(
+        self: Arc<Self>,
+        rules: Arc<Rules>,
+        route: usize,
+        key: Key,
+        head: Head,
+    ) -> Result<Arc<Page>, Code> {
+        let settings = &rules.config.routes[route].caching;
+        let drop_if_spent = async |page: Option<moka::Entry<Key, Arc<Page>>>| match page {
+            Some(page) if !page.value().is_usable(settings, clock::uptime()) => moka::ops::compute::Op::Remove,
+            _ => moka::ops::compute::Op::Nop,
+        };
+        self.pages.0.entry(key).and_compute_with(drop_if_spent).await;
+        let fetch = async { self.fetch_page(&rules, settings, head).await.map(|(page, _)| page) };
+        self.pages.0.try_get_with(key, fetch).await.map_err(|code| *code)
+    }
+
+    /// The old copy stays if the shop fails.
+    async fn refresh(self: Arc<Self>, rules: Arc<Rules>, route: usize, key: Key, head: Head) {
+        let Some(old) = self.pages.0.get(&key).await else { return };
+        let settings = &rules.config.routes[route].caching;
+        // However slow the shop is, one refresh at a time.
+        old.due.store(u64::MAX, Ordering::Relaxed);
+        match self.fetch_page(&rules, settings, head).await {
+            Ok((page, _)) if !page.is_failure() => self.pages.0.insert(key, page).await,
+            _ => old.due.store((clock::uptime() + settings.ttl).as_millis() as u64, Ordering::Relaxed),
+        }
+    }
+
+    async fn fetch_own(&self, rules: &Rules, settings: &Caching, key: Key, mut head: Head) -> Served {
+        head.rewrite(Method::GET, head.target.clone());
+        super::asking::CONDITIONAL.iter().for_each(|name| drop(head.headers.remove(name)));
+        let (page, cookies) = self.fetch_page(rules, settings, head).await?;
+        if page.response.status() == StatusCode::OK {
+            self.pages.0.insert(key, page.clone()).await;
+        }
+        let mut response = page.respond("miss", HeaderMap::new());
+        cookies.into_iter().for_each(|cookie| _ = response.headers_mut().append(header::SET_COOKIE, cookie));
+        Ok((RequestOutcome::Ordinary, response))
+    }
+
+    /// Also returns the cookies that the page came with, which are never stored.
+    async fn fetch_page(
+        &self,
+        rules: &Rules,
+        settings: &Caching,
+        head: Head,
+    ) -> Result<(Arc<Page>, Vec<HeaderValue>), Code> {
+        let request = rules.upstream(None).prepare(head, Inflow::empty())?;
+        let mut response = self.fetch(rules, Class::Browse, request).await?.response;
+        let cookies = response.headers().get_all(header::SET_COOKIE).iter().cloned().collect();
+        response.headers_mut().remove(header::SET_COOKIE);
+        // A slice would keep the whole buffer that it was read into.
+        let (response, fetched) = (response.map(|body| Bytes::copy_from_slice(&body)), clock::uptime());
+        Ok((
+            Arc::new(Page { response, fetched, due: AtomicU64::new((fetched + settings.ttl).as_millis() as u64) }),
+            cookies,
+        ))
+    }
+
+    /// Fetches the `warm` pages under each new config, and keeps them fresh in the minute before an opening.
+    pub(super) async fn keep_warm(self: &Arc<Self>) {
+        let mut warmed = std::sync::Weak::new();
+        loop {
+            let (rules, now) = (self.rules.load_full(), clock::now());
+            let is_near = |opens| (now..now + millis(WARM_BEFORE_OPENING)).contains(&opens);
+            let is_new =
+                !std::mem::replace(&mut warmed, Arc::downgrade(&rules.config)).ptr_eq(&Arc::downgrade(&rules.config));
+            if is_new || rules.config.sales.iter().any(|sale| sale.schedule.opens.is_some_and(is_near)) {
+                for (url, is_gzip) in rules
+                    .config
+                    .routes
+                    .iter()
+                    .flat_map(|route| &route.caching.warm)
+                    .flat_map(|url| [(url, true), (url, false)])
+                {
+                    if let Err(why) = self
+                        .warm(&rules, url, is_gzip)
+                        .await
+                        .or_else(|why| if is_new && is_gzip { Err(why) } else { Ok(()) })
+                    {
+                        tracing::warn!(%url, why, "cannot warm a page");
+                    }
+                }
+            }
+            drop(rules);
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    }
+
+    async fn warm(self: &Arc<Self>, rules: &Arc<Rules>, url: &Uri, is_gzip: bool) -> Result<(), &'static str> {
+        let host =
+            url.authority().and_then(|host| HeaderValue::from_str(host.as_str()).ok()).map(|host| (header::HOST, host));
+        let encoding = is_gzip.then(|| (header::ACCEPT_ENCODING, HeaderValue::from_static("gzip")));
+        let mut head = Head::new(
+            Method::GET,
+            Target::Parsed(url.clone()),
+            host.into_iter().chain(encoding).collect(),
+            Ipv4Addr::LOCALHOST.into(),
+        );
+        head.https = url.scheme_str() == Some("https");
+        let find = || {
+            Routes::find(rules, &rules.view(&head, &path::normalise(head.target.path()).ok()?, &[]).ok()?).ok()?.cache()
+        };
+        let route = find().ok_or("no `cache` route matches it")?;
+        self.serve_cached(rules, route, Visit::new(head, Inflow::empty()))
+            .await
+            .map(drop)
+            .map_err(|refusal| refusal.code.name())
+    }
+}
+
+/// `None` if the page is for a visitor who shows nothing to be told from others by.
+fn key(rules: &Rules, settings: &Caching, head: &Head) -> Option<Key> {
+    let mut hasher = Sha256::new();
+    let mut add = |part: &[u8]| {
+        hasher.update((part.len() as u32).to_le_bytes());
+        hasher.update(part);
+    };
+    add(&[settings.is_per_visitor, head.https, accepts_gzip(&head.headers)].map(u8::from));
+    add(head.header(&header::HOST));
+    add(head.target.path());
+    let own_params = head.cgi.iter().flat_map(|cgi| &cgi.params);
+    for (name, value) in
+        own_params.filter(|(name, _)| !USUAL_PARAMS.iter().any(|usual| name.starts_with(usual.as_bytes())))
+    {
+        add(&[&name[..], b"=", value].concat());
+    }
+    add(b"?");
+    kept_params(settings, head).for_each(&mut add);
+    if settings.is_per_visitor {
+        if !head.headers.contains_key(header::COOKIE) && !repeat::holds_secret(head) {
+            return None;
+        }
+        add(head.client.to_string().as_bytes());
+        repeat::telling_headers(rules, head)
+            .filter(|(name, _)| *name != header::REFERER && !name.as_str().starts_with("sec-fetch"))
+            .for_each(|(name, value)| {
+                add(name.as_str().as_bytes());
+                add(value.as_bytes());
+            });
+    }
+    Some(hasher.finalize().into())
+}
+
+fn kept_params<'h>(settings: &Caching, head: &'h Head) -> impl Iterator<Item = &'h [u8]> {
+    let pieces = head.target.query().unwrap_or_default().split(|&byte| byte == b'&');
+    pieces.filter(|piece| {
+        !piece.is_empty() && !settings.ignores(piece.split(|&byte| byte == b'=').next().unwrap_or_default())
+    })
+}
+
+/// The request, with only what is in the key.
+fn anonymous(settings: &Caching, visitor: &Head) -> Head {
+    let mut head = Head { headers: HeaderMap::new(), client: Ipv4Addr::LOCALHOST.into(), ..visitor.clone() };
+    let query = kept_params(settings, visitor).collect::<Vec<_>>().join(&b'&');
+    head.rewrite(Method::GET, visitor.target.with_query((!query.is_empty()).then(|| query.into())));
+    head.headers.extend(visitor.headers.get(header::HOST).map(|host| (header::HOST, host.clone())));
+    head.headers
+        .extend(accepts_gzip(&visitor.headers).then(|| (header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"))));
+    head.headers.insert(header::ACCEPT, HeaderValue::from_static("text/html,*/*"));
+    head.headers.insert(header::USER_AGENT, HeaderValue::from_static("Mozilla/5.0 (compatible; stockgate)"));
+    if let Some(cgi) = &mut head.cgi {
+        cgi.params.retain(|(name, _)| !name.starts_with(b"REMOTE_"));
+        cgi.params.push((Bytes::from_static(b"REMOTE_ADDR"), Bytes::from_static(b"127.0.0.1")));
+    }
+    head
+}

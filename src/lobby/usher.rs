@@ -1,0 +1,239 @@
+//! Runs the queues: writes joiners to the ledger, makes the draw, and lets people in as units and PHP allow.
+//! Every gate does all of it, and the ledger takes only the first of two that try the same step.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use compact_str::CompactString;
+use foldhash::{HashMap, HashSet};
+use tokio::time::{Instant, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Lobby;
+use super::index::Index;
+use super::queue::{Joining, Queue};
+use crate::clock;
+use crate::config::{Code, Sale};
+use crate::gate::{Refusal, Rules, SaleState};
+use crate::sale::pass::{Entrant, Secrets};
+use crate::sale::queue::{self, Admissions, Entrants, Lane, Origin};
+use crate::sale::{Book, Millis, Phase, Transition, millis};
+use crate::store::Unavailable;
+
+const TICK: Duration = Duration::from_millis(200);
+const MAX_TURNS: usize = 2000;
+
+impl Lobby {
+    /// Gives each sale of the config its secrets and its usher.
+    pub async fn keep_up(self: Arc<Self>) {
+        let mut ushers = HashMap::default();
+        loop {
+            self.prepare(&mut ushers).await;
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
+    /// What a first request needs, for before the doors open.
+    pub async fn get_ready(&self) {
+        let rules = Arc::clone(&self.gate.rules());
+        for sale in rules.config.sales.iter().filter(|sale| sale.lobby.requires_pass) {
+            if self.gate.controls.load().secrets_of(&sale.name).is_none() && self.gate.ledger.is_selling() {
+                let _ = self.make_secrets(sale).await;
+            }
+            if sale.lobby.has_queue && !self.queues.load().contains_key(&sale.name) {
+                let queue = Arc::new(Queue::default());
+                self.look_around(&rules, sale, &queue).await;
+                self.queues.rcu(|queues| {
+                    queues
+                        .iter()
+                        .map(|(name, queue)| (name.clone(), queue.clone()))
+                        .chain([(sale.name.clone(), queue.clone())])
+                        .collect::<HashMap<_, _>>()
+                });
+            }
+        }
+    }
+
+    async fn prepare(self: &Arc<Self>, ushers: &mut HashMap<CompactString, AbortOnDropHandle<()>>) {
+        self.get_ready().await;
+        let config = self.gate.rules().config.clone();
+        let is_wanted = |name: &str| config.sales.iter().any(|sale| sale.name == name && sale.lobby.has_queue);
+        let mut queues = HashMap::clone(&self.queues.load());
+        queues.retain(|name, _| is_wanted(name));
+        ushers.retain(|name, _| is_wanted(name));
+        for (name, queue) in &queues {
+            let start = || AbortOnDropHandle::new(tokio::spawn(self.clone().usher(name.clone(), queue.clone())));
+            ushers.entry(name.clone()).or_insert_with(start);
+        }
+        self.queues.store(Arc::new(queues));
+    }
+
+    async fn make_secrets(&self, sale: &Sale) -> Result<(), Unavailable> {
+        let mut secrets = Secrets { sale: sale.name.clone(), key: [0; 32], seed: [0; 32] };
+        getrandom::fill(&mut secrets.key).and(getrandom::fill(&mut secrets.seed)).map_err(|_| Unavailable)?;
+        self.gate.ledger.update(|book, now| secrets.establish(book, now)).await?;
+        self.gate.refresh_controls();
+        Ok(())
+    }
+
+    async fn usher(self: Arc<Self>, name: CompactString, queue: Arc<Queue>) {
+        let mut next_tick = Instant::now();
+        loop {
+            let _ = timeout_at(next_tick, queue.has_joiners.notified()).await;
+            let rules = Arc::clone(&self.gate.rules());
+            let Some(sale) = rules.config.sales.iter().find(|sale| sale.name == name) else { return };
+            self.write_joiners(sale, &queue).await;
+            if Instant::now() >= next_tick {
+                next_tick = Instant::now() + TICK;
+                self.look_around(&rules, sale, &queue).await;
+                let _ = self.let_in(&rules, sale, &queue).await;
+            }
+        }
+    }
+
+    /// Also closes the draw, in the same change as the first who come too late for it.
+    async fn write_joiners(&self, sale: &Sale, queue: &Queue) {
+        let (joining, ledger) = (std::mem::take(&mut *queue.joining.lock()), &self.gate.ledger);
+        let write = |book: &Book, now| {
+            let mut index = queue.index.write();
+            index.catch_up(book, &sale.name);
+            let is_open = sale.schedule.phase(now) != Phase::Upcoming;
+            let draw = Admissions::draw(book, &sale.name, index.lanes[Lane::Public as usize].length(), now)
+                .filter(|_| is_open);
+            let pages = Lane::ALL.into_iter().filter_map(|lane| {
+                let length = index.lanes[lane as usize].length();
+                Entrants { book, sale: &sale.name, lane }.append(length, &newcomers(&index, lane, &joining, sale), now)
+            });
+            Transition::all(draw.into_iter().chain(pages))
+        };
+        let written = if ledger.is_selling() { ledger.update(write).await.map(drop) } else { Err(Unavailable) };
+        ledger.read(|book| queue.index.write().catch_up(book, &sale.name));
+        let index = queue.index.read();
+        for Joining { lane, entrant, outcome, .. } in joining {
+            let _ = outcome.send(match (written, lane) {
+                (Err(Unavailable), _) => Err(Code::StoreUnavailable.into()),
+                _ if index.lanes[lane as usize].has(&entrant) => Ok(()),
+                (_, Lane::Invited) => Err(Code::BadInvitation.into()),
+                _ if index.lanes[lane as usize].length() >= sale.lobby.max_places => Err(Code::Overloaded.into()),
+                _ => Err(Refusal::too_many_places()),
+            });
+        }
+    }
+
+    /// Brings the index and the forecast up to date.
+    async fn look_around(&self, rules: &Rules, sale: &Sale, queue: &Queue) {
+        let ledger = &self.gate.ledger;
+        let unshuffled = ledger.read(|book| {
+            let mut index = queue.index.write();
+            index.catch_up(book, &sale.name);
+            let drawn = Admissions::of(book, &sale.name).filter(|_| index.admissions.is_none())?.drawn as usize;
+            let entrants = Entrants { book, sale: &sale.name, lane: Lane::Public }.from(0).take(drawn);
+            Some(entrants.map(|(entrant, _)| entrant).collect::<Vec<_>>())
+        });
+        let seed = self.gate.controls.load().secrets_of(&sale.name).map(|secrets| secrets.seed);
+        if let Some((entrants, seed)) = unshuffled.zip(seed)
+            && let Ok(ranks) = tokio::task::spawn_blocking(move || ranks(&seed, &entrants)).await
+        {
+            queue.index.write().ranks = ranks;
+            ledger.read(|book| queue.index.write().catch_up(book, &sale.name));
+        }
+
+        let (now, forecast) = (clock::now(), &queue.forecast);
+        let state = self.gate.sale_state(rules, sale, now);
+        let supply = ledger.read(|book| self.supply(book, rules, sale, &queue.index.read(), now));
+        let in_waves = sale.due_in_waves(Millis::MAX).into_values().map(u64::from).sum::<u64>()
+            - sale.due_in_waves(now).into_values().map(u64::from).sum::<u64>();
+        let (coming, is_closed) = (buyers_served(sale, in_waves), state == SaleState::Closed);
+        forecast.certain.store(if is_closed { 0 } else { supply.unpromised.saturating_add(coming) }, Ordering::Relaxed);
+        forecast.possible.store(if is_closed { 0 } else { supply.unsold.saturating_add(coming) }, Ordering::Relaxed);
+        let is_everyone_called = {
+            let index = queue.index.read();
+            index.admissions.as_ref().is_some_and(|admissions| admissions.called == index.lengths())
+        };
+        forecast
+            .is_open_to_all
+            .store(state == SaleState::Open && is_everyone_called && supply.unpromised > 0, Ordering::Relaxed);
+        *forecast.state.lock() = Some(state);
+    }
+
+    async fn let_in(&self, rules: &Rules, sale: &Sale, queue: &Queue) -> Result<(), Unavailable> {
+        if *queue.forecast.state.lock() != Some(SaleState::Open) {
+            return Ok(());
+        }
+        // As many at a time as PHP has idle workers, and none while others already wait for one.
+        let slots = || rules.backends().filter(|backend| !backend.is_down()).map(|backend| &backend.slots);
+        let idle: usize = slots().map(|slots| (slots.total() - slots.in_use()).saturating_sub(slots.waiting())).sum();
+        let call = |book: &Book, now| {
+            let mut index = queue.index.write();
+            index.catch_up(book, &sale.name);
+            let admissions =
+                index.admissions.as_ref().filter(|admissions| admissions.turns(now).count() < MAX_TURNS)?;
+            let count = self.supply(book, rules, sale, &index, now).unpromised.min(idle as u32);
+            admissions.call(book, count, index.lengths(), now + millis(sale.lobby.pass_ttl), now)
+        };
+        self.gate.ledger.update(call).await?;
+        self.gate.ledger.read(|book| queue.index.write().catch_up(book, &sale.name));
+        Ok(())
+    }
+
+    fn supply(&self, book: &Book, rules: &Rules, sale: &Sale, index: &Index, now: Millis) -> Supply {
+        let (mut available, mut unsold) = (0, 0);
+        for counts in rules.listings_of(&sale.name).iter().map(|listing| book.counts(&listing.line.item)) {
+            available += counts.available().unsigned_abs();
+            unsold += (counts.available() + counts.held()).unsigned_abs();
+        }
+        let turns: Vec<_> = index.admissions.iter().flat_map(|admissions| admissions.turns(now)).collect();
+        let controls = self.gate.controls.load();
+        // Someone who has reserved has had what their turn promised, even if the shop then refused them.
+        let since = turns.iter().map(|turn| turn.until - millis(sale.lobby.pass_ttl)).min().unwrap_or(now);
+        let buyers: HashSet<&str> = book
+            .reservations_since(since)
+            .filter(|held| held.item.sale == sale.name)
+            .map(|held| held.buyer.as_str())
+            .collect();
+        let has_turn =
+            |(lane, rank): &(Lane, u32)| turns.iter().any(|turn| turn.lane == *lane && turn.ranks.contains(rank));
+        let place = |buyer| index.place(&controls.secrets_of(&sale.name)?.entrant(buyer));
+        let served = buyers.into_iter().filter_map(place).filter(has_turn).count();
+        let promised = turns.iter().map(|turn| turn.ranks.len()).sum::<usize>().saturating_sub(served);
+        Supply {
+            unpromised: buyers_served(sale, available).saturating_sub(promised as u32),
+            unsold: buyers_served(sale, unsold),
+        }
+    }
+}
+
+/// In buyers.
+struct Supply {
+    unpromised: u32,
+    unsold: u32,
+}
+
+/// Each might take all that they may.
+fn buyers_served(sale: &Sale, units: u64) -> u32 {
+    units.div_ceil(sale.max_per_buyer.unwrap_or(1).into()).try_into().unwrap_or(u32::MAX)
+}
+
+/// Those of the joiners who get a place in this lane.
+fn newcomers(index: &Index, lane: Lane, joining: &[Joining], sale: &Sale) -> Vec<(Entrant, Origin)> {
+    let (known, mut seen, mut places) =
+        (&index.lanes[lane as usize], HashSet::default(), HashMap::<Origin, u32>::default());
+    let is_new = |joiner: &&Joining| {
+        let taken = places.entry(joiner.origin).or_insert_with(|| known.places_of(&joiner.origin));
+        let is_new =
+            joiner.cap.is_none_or(|cap| *taken < cap) && !known.has(&joiner.entrant) && seen.insert(joiner.entrant);
+        *taken += u32::from(is_new);
+        is_new
+    };
+    let new = joining.iter().filter(|joiner| joiner.lane == lane).filter(is_new);
+    new.take(sale.lobby.max_places.saturating_sub(known.length()))
+        .map(|joiner| (joiner.entrant, joiner.origin))
+        .collect()
+}
+
+fn ranks(seed: &[u8; 32], entrants: &[Entrant]) -> Vec<u32> {
+    let mut ranks = vec![0; entrants.len()];
+    queue::shuffle(seed, entrants).into_iter().zip(0..).for_each(|(index, rank)| ranks[index as usize] = rank);
+    ranks
+}
