@@ -39,7 +39,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write a starting config and the Nginx files for it
+    /// Write a starting config, and say what to change in Nginx
     Init(Box<init::Args>),
     /// Run the gate, until TERM or INT. HUP reloads the config
     Run(AllSettings),

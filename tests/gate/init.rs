@@ -10,10 +10,35 @@ fn init(folder: &Path, flags: &[&str]) -> Finished {
 }
 
 #[test]
-fn with_no_flags_it_writes_a_config_that_passes_check_and_the_shipped_nginx_files() {
+fn with_no_flags_it_writes_one_config_for_the_packaged_fastcgi_socket() {
     let folder = tempfile::tempdir().unwrap();
 
-    let said = run(Gate::binary().arg("init").current_dir(&folder)).succeeded();
+    let said = init(folder.path(), &[]).succeeded();
+
+    assert!(said.stdout.contains("fastcgi_pass unix:/run/stockgate/fcgi.sock;"), "{said:?}");
+    assert!(include_str!("../../packaging/stockgate.socket").contains("\nListenStream=/run/stockgate/fcgi.sock\n"));
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    run(Gate::binary().args(["check", "-c", "stockgate.toml"]).current_dir(&folder)).succeeded();
+}
+
+#[test]
+fn a_preset_takes_the_place_of_the_examples_buyer_and_routes() {
+    for preset in ["woocommerce", "opencart", "shopxo"] {
+        let folder = tempfile::tempdir().unwrap();
+
+        init(folder.path(), &["--preset", preset, "--stock", "7=5"]).succeeded();
+
+        let config: toml::Table = fs::read_to_string(folder.path().join("stockgate.toml")).unwrap().parse().unwrap();
+        assert_eq!(config["preset"].as_str(), Some(preset));
+        assert_eq!((config.get("buyer"), config.get("route")), (None, None));
+    }
+}
+
+#[test]
+fn for_the_http_door_it_also_writes_the_shipped_nginx_files() {
+    let folder = tempfile::tempdir().unwrap();
+
+    let said = run(Gate::binary().args(["init", "--listen", "127.0.0.1:8080"]).current_dir(&folder)).succeeded();
 
     assert!(said.stdout.contains("include stockgate-server.conf;"), "{said:?}");
     run(Gate::binary().args(["check", "-c", "stockgate.toml"]).current_dir(&folder)).succeeded();
@@ -67,7 +92,7 @@ fn it_writes_nothing_if_a_file_exists_or_a_flag_is_wrong() {
 
     let mine = folder.path().join("stockgate-proxy.conf");
     fs::write(&mine, "mine").unwrap();
-    assert!(init(folder.path(), &[]).failed().stderr.contains("never overwrites"));
+    assert!(init(folder.path(), &["--listen", "127.0.0.1:8080"]).failed().stderr.contains("never overwrites"));
     assert_eq!((file_count(), fs::read_to_string(mine).unwrap().as_str()), (1, "mine"));
 }
 

@@ -9,6 +9,11 @@ use super::Args;
 use crate::config::{Sources, matcher_fields};
 
 const EXAMPLE: &str = include_str!("../../../config/stockgate.toml");
+const RECORDS: &str = "\
+[records]
+# The shop's database, as a user who can only read. Its orders settle doubts and return cancelled units.
+# database = \"mysql://USER:PASSWORD@127.0.0.1:3306/NAME\"
+";
 
 pub fn from_flags(args: &Args, shared: &Sources) -> anyhow::Result<String> {
     let shared = |key| shared.overrides.iter().find(|flag| flag.key == key)?.values.last().cloned();
@@ -18,6 +23,7 @@ pub fn from_flags(args: &Args, shared: &Sources) -> anyhow::Result<String> {
     let stock = (!args.stock.is_empty()).then(|| Value::Table(totals.collect()));
     // Each key's line is the first one after the text beside it.
     let changes = [
+        ("", "listen_fastcgi", text(&args.listen_fastcgi)),
         ("", "listen", text(&args.listen)),
         ("", "admin", text(&shared("admin"))),
         ("", "state_dir", absolute(&shared("state_dir").map(PathBuf::from))?),
@@ -49,7 +55,30 @@ pub fn from_flags(args: &Args, shared: &Sources) -> anyhow::Result<String> {
     if args.sold.is_some() && args.refused.is_none() {
         line_of(&mut lines, "action = \"buy\"", "refused")?.insert_str(0, "# ");
     }
-    Ok(lines.join("\n") + "\n")
+    if args.listen.is_some() && args.listen_fastcgi.is_none() {
+        line_of(&mut lines, "", "listen_fastcgi")?.insert_str(0, "# ");
+    }
+    if args.listen.is_some() && args.root.is_none() {
+        line_of(&mut lines, "[upstream]", "root")?.replace_range(.."# ".len(), "");
+    }
+    let text = lines.join("\n") + "\n";
+    Ok(match &args.preset {
+        Some(preset) => with_preset(&text, preset),
+        None => text,
+    })
+}
+
+/// The preset stands in for the example's buyer and routes.
+fn with_preset(text: &str, preset: &str) -> String {
+    let is_replaced = |paragraph: &&str| {
+        paragraph.starts_with("[buyer]") || ["[[route]]", "[route."].iter().any(|s| paragraph.contains(s))
+    };
+    let choice =
+        format!("preset = \"{preset}\"  # The buyer, the routes and the orders' query: see docs/presets/{preset}.md.");
+    let mut paragraphs: Vec<&str> = text.split("\n\n").filter(|paragraph| !is_replaced(paragraph)).collect();
+    paragraphs.insert(1, &choice);
+    paragraphs.push(RECORDS);
+    paragraphs.join("\n\n")
 }
 
 /// The line that sets a key, or would if it were not a comment.

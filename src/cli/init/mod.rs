@@ -1,4 +1,4 @@
-//! `stockgate init`: a starting config and the Nginx files for it, made from the shipped examples.
+//! `stockgate init`: a starting config, and the Nginx files if it needs any, made from the shipped examples.
 
 mod config_text;
 mod nginx_text;
@@ -8,27 +8,41 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use clap::builder::PossibleValuesParser;
 
-use crate::config::Sources;
+use crate::config::{Address, Config, PRESETS, Sources};
 
 const CONFIG: &str = "stockgate.toml";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Whatever you leave out keeps an example's value, for you to edit.")]
 pub struct Args {
-    /// Where to write stockgate.toml and the three Nginx files
+    /// Where to write stockgate.toml
     #[arg(default_value = ".")]
     folder: PathBuf,
 
-    /// Where Nginx sends HTTP
+    /// A shop whose buyers, routes and orders the gate already knows
+    #[arg(
+        long,
+        value_name = "SHOP",
+        value_parser = PossibleValuesParser::new(PRESETS.iter().map(|(name, _)| name)),
+        conflicts_with_all = ["buyer", "path", "item", "quantity", "sold", "refused", "callback"],
+    )]
+    preset: Option<String>,
+
+    /// The address for Nginx's fastcgi_pass [default: unix:/run/stockgate/fcgi.sock]
+    #[arg(long, value_name = "ADDRESS")]
+    listen_fastcgi: Option<String>,
+
+    /// Take HTTP here instead, such as 127.0.0.1:8080, and write three Nginx files for proxy_pass
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<String>,
 
-    /// The shop: fastcgi://127.0.0.1:9000, fastcgi+unix:///run/php/fpm.sock or http://127.0.0.1:81
+    /// The shop: fastcgi://127.0.0.1:9000, fastcgi+unix:///run/php/fpm.sock or, with --listen, http://127.0.0.1:81
     #[arg(long, value_name = "URL,...", value_delimiter = ',')]
     upstream: Vec<String>,
 
-    /// The shop's document root, for FastCGI
+    /// The shop's document root, for --listen in front of PHP-FPM
     #[arg(long, value_name = "FOLDER")]
     root: Option<PathBuf>,
 
@@ -81,7 +95,7 @@ pub struct Args {
 pub fn run(args: &Args, shared: &Sources) -> anyhow::Result<()> {
     let folder = std::path::absolute(&args.folder)?;
     let text = config_text::from_flags(args, shared)?;
-    for name in nginx_text::NAMES.into_iter().chain([CONFIG]) {
+    for name in nginx_text::NAMES.into_iter().filter(|_| args.listen.is_some()).chain([CONFIG]) {
         let path = folder.join(name);
         let is_free = path.symlink_metadata().is_err();
         ensure!(is_free, "{} exists, and init never overwrites; name another folder", path.display());
@@ -93,27 +107,53 @@ pub fn run(args: &Args, shared: &Sources) -> anyhow::Result<()> {
     let (config, _warnings) = Sources { file: Some(file.clone()), overrides: Vec::new() }.load().inspect_err(|_| {
         let _ = fs::remove_file(&file);
     })?;
-    let listen = config.listen.as_ref().context("--listen names an address")?;
-    for (name, text) in nginx_text::NAMES.into_iter().zip(nginx_text::for_gate(listen, args)) {
-        create(&folder.join(name), &text)?;
+    if let Some(listen) = &config.listen {
+        for (name, text) in nginx_text::NAMES.into_iter().zip(nginx_text::for_gate(listen, args)) {
+            create(&folder.join(name), &text)?;
+        }
     }
 
+    let others = if config.listen.is_some() { " and three Nginx files" } else { "" };
+    let to_edit = match args.preset {
+        Some(_) => "set `servers`, the sale's stock and the records' `database`",
+        None => "make the sale's stock and the route's `sold` and `refused` your shop's",
+    };
     let (folder, file) = (folder.display(), file.display());
     Ok(writeln!(
         std::io::stdout(),
-        "Wrote {CONFIG} and three Nginx files in {folder}. Next:
+        "Wrote {CONFIG}{others} in {folder}. Next:
 
-1. Edit {CONFIG}. Above all, make the sale's stock and the route's `sold` and `refused` your shop's.
+1. Edit {CONFIG}. Above all, {to_edit}.
 2. Check it, and start the gate:
      stockgate check -c {file}
      stockgate run -c {file}
-3. Copy stockgate-*.conf beside nginx.conf, add these lines, and reload Nginx:
-     include stockgate-http.conf;      in the http block
-     include stockgate-server.conf;    in the shop's server block, in place of `location /` and every fastcgi_pass
+3. {}
 4. Open the dashboard at {}, with the token in {}.",
+        nginx_step(&config),
         config.control.admin,
         config.control.state_dir.join("admin.token").display(),
     )?)
+}
+
+fn nginx_step(config: &Config) -> String {
+    let Some(address) = &config.listen_fastcgi else {
+        return "Copy stockgate-*.conf beside nginx.conf, add these lines, and reload Nginx:
+     include stockgate-http.conf;      in the http block
+     include stockgate-server.conf;    in the shop's server block, in place of `location /` and every fastcgi_pass"
+            .into();
+    };
+    let access = match address {
+        Address::Unix(_) => {
+            "Only Nginx's group may reach the socket. stockgate.socket sees to that; without it, see docs/install.md."
+        }
+        Address::Tcp(_) => "Whoever can reach this port from `trusted_proxies` can run PHP. Prefer a unix socket.",
+    };
+    format!(
+        "Change each fastcgi_pass in the shop's server block, and reload Nginx:
+     fastcgi_pass {};
+   {access}",
+        nginx_text::target(address),
+    )
 }
 
 fn create(path: &Path, text: &str) -> anyhow::Result<()> {

@@ -11,8 +11,7 @@ const PROXY: &str = include_str!("../../../nginx/stockgate-proxy.conf");
 
 /// In the order of `NAMES`.
 pub fn for_gate(listen: &Address, args: &Args) -> [String; 3] {
-    let server = listen.to_string().replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:");
-    let mut http = HTTP.replace("server 127.0.0.1:8080;", &format!("server {};", word(&server)));
+    let mut http = HTTP.replace("server 127.0.0.1:8080;", &format!("server {};", target(listen)));
     if let Some(buyer) = &args.buyer {
         http = http.replace("hash $cookie_uid ", &format!("hash {} ", hash_key(buyer)));
     }
@@ -20,6 +19,11 @@ pub fn for_gate(listen: &Address, args: &Args) -> [String; 3] {
         http = http.replace("# /notify.php ", &format!("{} ", word(callback)));
     }
     [http, SERVER.into(), PROXY.into()]
+}
+
+/// The address at which Nginx reaches a listener.
+pub fn target(listen: &Address) -> String {
+    word(&listen.to_string().replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:"))
 }
 
 /// The variable that holds the buyer's id. Where Nginx has none, the address is the next best thing.
