@@ -229,6 +229,10 @@ fn key(rules: &Rules, head: &Head, body: &[u8]) -> Key {
         add(value.as_bytes());
     }
     add(body);
+    // Guests who have no session yet send the very same bytes, and must not be taken for one another.
+    if rules.config.buyer.allows_guests && !holds_secret(head) {
+        add(head.client.to_string().as_bytes());
+    }
     hasher.finalize().into()
 }
 
