@@ -67,7 +67,9 @@ impl Route {
         let mut route = Self { label, action: action.unwrap_or_default(), ..Self::default() };
 
         let others = section.sections("any", |other| Some(read_matcher(other, front_controller)));
-        if others.is_empty() || ["path", "params", "methods", "unless"].iter().any(|key| section.has(key)) {
+        if others.is_empty()
+            || ["path", "params", "methods", "unless", "unless_posted"].iter().any(|key| section.has(key))
+        {
             route.matchers.push(read_matcher(section, front_controller));
         }
         route.matchers.extend(others.into_iter().flatten());
@@ -109,7 +111,9 @@ fn read_matcher(section: &Section, front_controller: Option<&str>) -> RouteMatch
     };
     let [conditions, unless] = ["params", "unless"].map(|key| section.map(key, read_condition));
     let methods = section.list("methods", value::method).unwrap_or_default();
-    RouteMatcher { folders: paths.iter().filter_map(folder).collect(), paths, methods, conditions, unless }
+    let unless_posted = section.list("unless_posted", value::text).unwrap_or_default();
+    let folders = paths.iter().filter_map(folder).collect();
+    RouteMatcher { folders, paths, methods, conditions, unless, unless_posted }
 }
 
 fn read_condition(name: &str, node: &Node) -> Parsed<Condition> {

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use http::header;
+use http::{Method, header};
 use percent_encoding::percent_decode;
 
 use super::form::{self, Pair, urldecode};
-use super::name::Name;
+use super::name::{MAX_NESTING, Name};
 use super::path::segments;
 use super::selector::{Key, Selector, Values};
 use super::{Head, Unreadable, json, multipart};
@@ -91,6 +91,41 @@ impl<'a> View<'a> {
                     Ok(BodyKind::Multipart) => self.parts().is_ok_and(|parts| parts.len() > MAX),
                     _ => false,
                 }
+    }
+
+    /// Whether every script would find the variable in a POST's body, and not `empty()`. The readers below answer the
+    /// opposite question, so they also see decoys that a script never does.
+    pub fn surely_posts(&self, variable: &str) -> bool {
+        let is_filled = |text: &[u8]| {
+            !text.contains(&b'<') && text.iter().any(|byte| byte.is_ascii_alphanumeric() && *byte != b'0')
+        };
+        let fills = |name: &[u8], value: &[u8]| {
+            let Name { variable: given, keys } = Name::parse(name);
+            let is_array = (1..=MAX_NESTING).contains(&keys.len());
+            (*given == *variable.as_bytes()).then(|| is_array || keys.is_empty() && is_filled(value))
+        };
+        let all = |fields: Vec<bool>| !fields.is_empty() && !fields.contains(&false);
+        if self.head.method != Method::POST || self.has_too_many_fields() {
+            return false;
+        }
+        match self.body_kind() {
+            Ok(BodyKind::Form) => all(form::pairs(self.body)
+                .filter_map(|(name, value)| fills(&urldecode(name), &urldecode(value)))
+                .collect()),
+            Ok(BodyKind::Multipart) => self
+                .parts()
+                .is_ok_and(|parts| all(parts.iter().filter_map(|(name, value)| fills(name, value)).collect())),
+            Ok(BodyKind::Json) if self.head.header(&header::CONTENT_TYPE).starts_with(b"application/json") => {
+                // As in PHP, the last duplicate wins.
+                match &serde_json::from_slice::<serde_json::Value>(self.body).unwrap_or_default()[variable] {
+                    serde_json::Value::Array(list) => !list.is_empty(),
+                    serde_json::Value::Object(map) => !map.is_empty(),
+                    serde_json::Value::String(text) => is_filled(text.as_bytes()),
+                    other => other.as_u64().is_some_and(|number| number > 0),
+                }
+            }
+            _ => false,
+        }
     }
 
     /// From the query and the body. Frameworks read a form on any method, and merge JSON in.
@@ -200,4 +235,33 @@ fn select_urlencoded<'a>(text: &'a [u8], selector: &Selector, found: &mut Values
         return Ok(());
     }
     selector.select(form::pairs(text).map(|(name, value)| (urldecode(name), value)), urldecode, found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::php::Target;
+
+    fn posts(method: Method, content_type: &'static str, body: &str) -> bool {
+        let headers = [(header::CONTENT_TYPE, http::HeaderValue::from_static(content_type))].into_iter().collect();
+        let head = Head::new(method, Target::split("/?goods=7".into()), headers, [127, 0, 0, 1].into());
+        View::new(&head, b"/", body.as_bytes()).surely_posts("goods")
+    }
+
+    #[test]
+    fn a_field_is_surely_posted_only_where_no_script_could_miss_it() {
+        let (form, json) = ("application/x-www-form-urlencoded", "application/json");
+        for (kind, body) in [(form, "goods=7"), (form, "goods[0][id]=7"), (json, r#"{"goods":[{"id":7}]}"#)] {
+            assert!(posts(Method::POST, kind, body), "{body}");
+            assert!(!posts(Method::GET, kind, body), "{body}");
+        }
+        let unseen = "a=1&".repeat(1001) + "goods=7";
+        for body in ["", "goods=0", "goods=7&goods=", r#"{"goods":7}"#, &unseen] {
+            assert!(!posts(Method::POST, form, body), "{body}");
+        }
+        for body in [r#"{"goods":7,"goods":[]}"#, r#"{"goods":null}"#, r#"{"goods":7"#, "[7]"] {
+            assert!(!posts(Method::POST, json, body), "{body}");
+        }
+        assert!(!posts(Method::POST, "text/plain; json", r#"{"goods":7}"#));
+    }
 }

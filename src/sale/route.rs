@@ -15,6 +15,8 @@ pub struct RouteMatcher {
     pub conditions: Vec<Condition>,
     /// It does not match if all of these certainly hold.
     pub unless: Vec<Condition>,
+    /// A guard does not match if the body of a POST certainly fills one of these fields.
+    pub unless_posted: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -26,7 +28,7 @@ pub struct Condition {
 
 impl RouteMatcher {
     pub fn reads_params(&self) -> bool {
-        !self.conditions.is_empty() || !self.unless.is_empty()
+        !self.conditions.is_empty() || !self.unless.is_empty() || !self.unless_posted.is_empty()
     }
 
     /// Whether a guard's path and method match, which is all that can be told without the body.
@@ -51,6 +53,9 @@ impl RouteMatcher {
             if !condition.may_hold(view)? {
                 return Ok(false);
             }
+        }
+        if self.unless_posted.iter().any(|field| view.surely_posts(field)) {
+            return Ok(false);
         }
         Ok(self.unless.is_empty() || !self.unless.iter().all(|condition| condition.must_hold(view)))
     }
