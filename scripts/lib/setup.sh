@@ -39,6 +39,7 @@ is_installed() {
         php-cli) command -v php ;;
         php-fpm) find_php_fpm ;;
         php-mysql) [[ $("$(find_php_fpm)" -m) == *pdo_mysql* ]] ;;
+        php-redis) [[ $("$(find_php_fpm)" -m) == *redis* ]] ;;
         procps) command -v pgrep ;;
         prometheus) command -v promtool ;;
         util-linux) command -v taskset ;;

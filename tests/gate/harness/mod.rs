@@ -14,6 +14,7 @@ mod relay;
 mod reply;
 mod request;
 mod shop;
+mod visitor;
 mod wait;
 
 pub use browser::Browser;
@@ -29,4 +30,5 @@ pub use relay::Relay;
 pub use reply::Reply;
 pub use request::{Request, address_of, buy, buy_with, get, post};
 pub use shop::Shop;
+pub use visitor::Visitor;
 pub use wait::{wait_for, wait_until};

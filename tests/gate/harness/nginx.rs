@@ -55,6 +55,41 @@ impl Nginx {
         Self::start(Folder::new(), &format!("upstream php {{ hash $cookie_uid consistent; {servers} }}"), &location)
     }
 
+    /// A shop's own Nginx, with rewrites and params of its own, whose `fastcgi_pass` now names the gate.
+    pub fn passing_fastcgi(gate: &Endpoint, shop: &Shop, keeps_connections: bool) -> Self {
+        let server_block = format!(
+            r"set_real_ip_from 127.0.0.1; real_ip_header X-Forwarded-For;
+            rewrite ^/flash/(\d+)$ /buy.php?id=$1 last;
+            rewrite ^/about/(\w+)$ /echo.php?page=$1 last;
+            location / {{ rewrite ^ /index.php last; }}
+            location ~ \.php(/|$) {{
+                root {};
+                fastcgi_pass gate;
+                fastcgi_keep_conn {};
+                fastcgi_next_upstream off;
+                fastcgi_split_path_info ^(.+?\.php)(/.*)$;
+                fastcgi_param SCRIPT_FILENAME $document_root$fastcgi_script_name;
+                fastcgi_param SCRIPT_NAME $fastcgi_script_name;
+                fastcgi_param PATH_INFO $fastcgi_path_info;
+                fastcgi_param DOCUMENT_ROOT $document_root;
+                fastcgi_param REQUEST_METHOD $request_method;
+                fastcgi_param REQUEST_URI $request_uri;
+                fastcgi_param QUERY_STRING $query_string;
+                fastcgi_param CONTENT_TYPE $content_type;
+                fastcgi_param CONTENT_LENGTH $content_length;
+                fastcgi_param REMOTE_ADDR $remote_addr;
+                fastcgi_param SHOP_EDITION deluxe;
+            }}",
+            shop.root().display(),
+            if keeps_connections { "on" } else { "off" },
+        );
+        Self::start(
+            Folder::new(),
+            &format!("upstream gate {{ server {gate} max_fails=0; keepalive 16; }}"),
+            &server_block,
+        )
+    }
+
     /// Puts a static file in the document root.
     pub fn publish(&self, name: &str, contents: &str) {
         self.folder.write(&format!("html/{name}"), contents);

@@ -82,6 +82,11 @@ impl Shop {
         &self.root
     }
 
+    /// A file in the folder where the shop's scripts keep their state.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
     /// What `echo.php` reports as `shop`.
     pub fn name(&self) -> &str {
         &self.database.name

@@ -36,14 +36,25 @@ fn whatever_php_would_sell_was_reserved() {
     let shop = Shop::start_fixture("spellings");
     let gate = Gate::start(config(&shop));
     let nginx = Nginx::before(&gate);
+    check_spellings(&shop, &gate, |seed| if seed % 4 == 0 { nginx.endpoint() } else { gate.endpoint() });
+}
+
+#[test]
+fn whatever_php_would_sell_through_the_fastcgi_door_was_reserved() {
+    let (shop, door) = (Shop::start_fixture("spellings"), Port::claim());
+    let gate = Gate::start(config(&shop).with(&format!("listen_fastcgi = '{door}'")));
+    let nginx = Nginx::passing_fastcgi(&door.endpoint(), &shop, true);
+    check_spellings(&shop, &gate, |_| nginx.endpoint());
+}
+
+fn check_spellings(shop: &Shop, gate: &Gate, door_for: impl Fn(u64) -> Endpoint) {
     let (first_seed, cases) = (setting("SPELLING_SEED", 1), setting("SPELLING_CASES", 2000));
     let mut available = ITEMS.map(|item| gate.counts(item).available);
     let (mut purchases, mut refusals) = (0, 0);
 
     for seed in first_seed..first_seed + cases {
         let request = Speller::new(seed).purchase().buyer(seed);
-        let door = if seed % 4 == 0 { nginx.endpoint() } else { gate.endpoint() };
-        let reply = door.send(request.clone());
+        let reply = door_for(seed).send(request.clone());
         if reply.status != 200 {
             refusals += 1;
             continue;

@@ -1,0 +1,137 @@
+//! An add to the cart holds units for a while.
+
+use std::thread;
+
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn a_crowd_orders_exactly_the_stock_through_either_door() {
+    for is_fastcgi in [false, true] {
+        let door = Port::claim();
+        let (shop, gate) = start(5, &format!("listen_fastcgi = '{door}'"));
+        let nginx =
+            if is_fastcgi { Nginx::passing_fastcgi(&door.endpoint(), &shop, true) } else { Nginx::before(&gate) };
+        let shop_around = |number: usize| {
+            let mut visitor =
+                if number % 2 == 0 { Visitor::member(&nginx, number + 1) } else { Visitor::guest(&nginx) };
+            if visitor.add(1001).status != 200 {
+                visitor.add_from_wishlist(1001);
+            }
+            visitor.check_out().outcome()
+        };
+
+        let outcomes: Vec<String> = thread::scope(|scope| {
+            let crowd: Vec<_> = (0..100).map(|number| scope.spawn(move || shop_around(number))).collect();
+            crowd.into_iter().map(|visitor| visitor.join().unwrap()).collect()
+        });
+
+        assert_eq!(shop.units_ordered("1001"), 5);
+        assert!(outcomes.iter().all(|outcome| ["200", "all_held", "sold_out"].contains(&&**outcome)), "{outcomes:?}");
+        gate.expect_counts("1001", Counts::available(0).sold(5));
+    }
+}
+
+#[test]
+fn a_hold_lapses_however_often_its_buyer_adds_again() {
+    let (shop, gate) = start(1, "sale.hold = '2s'");
+    let (mut first, mut second, mut clicks) = (holder(&gate), Visitor::guest(&gate), 0);
+    let reservations = || gate.log().matches("its deadline passed").count();
+
+    wait_until("the hold to lapse", || {
+        clicks += 1;
+        first.send(post(format!("/add.php?id=1001&click={clicks}")));
+        reservations() > 0
+    });
+
+    first.set_quantity(1001, 0).assert_ok();
+    gate.expect_counts("1001", Counts::available(1));
+    second.add(1001).assert_ok();
+    second.check_out().assert_sold();
+    assert_eq!(shop.units_ordered("1001"), 1);
+}
+
+#[test]
+fn a_lapsed_hold_leaves_the_item_in_the_cart_but_not_the_right_to_it() {
+    let (shop, gate) = start(1, "sale.hold = '300ms'");
+    let mut late = holder(&gate);
+    gate.expect_counts("1001", Counts::available(1));
+
+    holder(&gate).check_out().assert_sold();
+
+    late.check_out().assert_refused(409, "sold_out");
+    assert_eq!(shop.units_ordered("1001"), 1);
+}
+
+#[test]
+fn a_hold_follows_its_guest_into_a_new_session_and_through_a_login() {
+    let (shop, gate) = start(1, "");
+    let mut guest = holder(&gate);
+    let first_session = guest.session.clone();
+    Visitor::guest(&gate).add(1001).assert_refused(409, "all_held");
+
+    guest.log_in(7);
+
+    assert_ne!(guest.session, first_session);
+    guest.check_out().assert_sold();
+    assert_eq!(shop.buyers(), ["7"]);
+    gate.expect_counts("1001", Counts::available(0).sold(1));
+}
+
+#[test]
+fn a_guests_hold_gives_a_member_no_second_unit() {
+    let (shop, gate) = start(5, "");
+    for expected in ["200", "buyer_limit"] {
+        let mut guest = holder(&gate);
+        guest.log_in(7);
+        assert_eq!(guest.check_out().outcome(), expected);
+    }
+    assert_eq!(shop.buyers(), ["7"]);
+}
+
+#[test]
+fn what_leaves_the_cart_or_never_got_in_goes_back_on_sale() {
+    let (_shop, gate) = start(3, "sale.max_per_buyer = 3");
+    let mut guest = Visitor::guest(&gate);
+    guest.send(post("/add.php?id=1001&refuse")).assert_ok();
+    gate.expect_counts("1001", Counts::available(3));
+    guest.send(post("/add.php?id=1001&num=3")).assert_ok();
+    gate.expect_counts("1001", Counts::available(0).held(3));
+
+    guest.set_quantity(1001, 1).assert_ok();
+    gate.expect_counts("1001", Counts::available(2).held(1));
+    guest.set_quantity(1001, 0).assert_ok();
+    gate.expect_counts("1001", Counts::available(3));
+}
+
+#[test]
+fn a_batch_holds_its_items_and_cannot_order() {
+    let (shop, gate) = start(3, "sale.max_per_buyer = 2");
+    let add = |id, num| json!({"path": "/add.php", "body": {"id": id, "num": num}});
+    let batch = |parts| post("/batch.php").json(json!({"requests": parts}));
+    let mut guest = Visitor::guest(&gate);
+
+    guest.send(batch([add(1001, 2), add(1001, 1)])).assert_refused(409, "buyer_limit");
+    guest.send(batch([add(1001, 1), json!({"path": "/checkout.php"})])).assert_refused(400, "bad_request");
+    guest.send(batch([add(7, 9), add(1001, 2)])).assert_ok();
+
+    gate.expect_counts("1001", Counts::available(1).held(2));
+    guest.check_out().assert_sold();
+    assert_eq!((shop.units_ordered("1001"), shop.units_ordered("7")), (2, 9));
+}
+
+#[test]
+fn only_holds_check_out_after_the_sale_closes() {
+    let (shop, mut gate) = start(5, "");
+    let (mut in_time, mut late) = (holder(&gate), Visitor::guest(&gate));
+    gate.expect_counts("1001", Counts::available(4).held(1));
+
+    gate.restart_with(cart_sale(&shop, 5).with("sale.closes = 2020-01-01T00:00:00Z"));
+
+    late.add(1001).assert_refused(410, "closed");
+    late.add_from_wishlist(1001);
+    late.check_out().assert_refused(410, "closed");
+    in_time.check_out().assert_sold();
+    assert_eq!(shop.units_ordered("1001"), 1);
+}

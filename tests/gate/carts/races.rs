@@ -1,0 +1,93 @@
+//! The cart that the gate read is the cart that the shop orders.
+
+use super::*;
+
+fn wait_for_arrival(shop: &Shop, query: &str) {
+    wait_until(query, || shop.requests().iter().any(|arrival| arrival.query.contains(query)));
+}
+
+fn two_gates(shop: &Shop, redis: &Redis) -> [Gate; 2] {
+    let config = cart_sale(shop, 1).with(&format!("redis = '{}'\nredis_timeout = '10s'", redis.url()));
+    let gates = [(); 2].map(|()| Gate::start(&config));
+    wait_until("the ledger", || gates.iter().all(|gate| gate.status()["ledger"]["state"] == "selling"));
+    gates
+}
+
+/// Gives a request that was not held back the time to overtake.
+fn let_others_pass(gate: &Gate) {
+    for _ in 0..10 {
+        Visitor::guest(gate).add(7).assert_ok();
+    }
+}
+
+fn change_during_checkout(shop: &Shop, gate: &Gate, other: &Gate, change: &str) {
+    let (guest, hold) = (holder(gate), shop.hold("php"));
+    let mut checkout = guest.begin(post("/checkout.php?stall=php"));
+    wait_for_arrival(shop, "stall=php");
+
+    let mut edit = guest.at(other).begin(post(change));
+    let_others_pass(other);
+
+    assert!(!edit.is_answered());
+    hold.release();
+    checkout.reply().assert_sold();
+    edit.reply().assert_ok();
+    assert_eq!(shop.units_ordered("1001"), 1);
+}
+
+fn checkout_during_edit(shop: &Shop, gate: &Gate, other: &Gate) {
+    let (guest, hold) = (holder(gate), shop.hold("php"));
+    let edit = guest.at(other).begin(post("/edit.php?row=row1001&num=50&stall=php"));
+    wait_for_arrival(shop, "stall=php");
+    // PHP goes on with a request whose visitor has left.
+    edit.hang_up();
+
+    let mut checkout = guest.begin(post("/checkout.php"));
+    let_others_pass(gate);
+
+    assert!(!checkout.is_answered());
+    hold.release();
+    checkout.reply().assert_refused(409, "buyer_limit");
+    assert!(shop.orders().is_empty());
+}
+
+#[test]
+fn any_page_waits_for_its_visitors_checkout() {
+    for change in ["/edit.php?row=row1001&num=50", "/wishlist.php?wish=1001"] {
+        let (shop, gate) = start(1, "");
+        change_during_checkout(&shop, &gate, &gate, change);
+    }
+}
+
+#[test]
+fn an_edit_waits_for_a_checkout_at_another_gate() {
+    let (shop, redis) = (cart_shop(), Redis::start());
+    let [gate, other] = two_gates(&shop, &redis);
+    change_during_checkout(&shop, &gate, &other, "/edit.php?row=row1001&num=50");
+}
+
+#[test]
+fn a_checkout_waits_for_an_earlier_edit() {
+    let (shop, gate) = start(1, "");
+    checkout_during_edit(&shop, &gate, &gate);
+}
+
+#[test]
+fn a_checkout_waits_for_an_earlier_edit_at_another_gate() {
+    let (shop, redis) = (cart_shop(), Redis::start());
+    let [gate, other] = two_gates(&shop, &redis);
+    checkout_during_edit(&shop, &gate, &other);
+}
+
+#[test]
+fn a_hold_made_at_one_gate_checks_out_once_at_any() {
+    let (shop, redis) = (cart_shop(), Redis::start());
+    let gates = two_gates(&shop, &redis);
+    let guest = holder(&gates[0]);
+
+    let clicks = [1, 0, 1, 0].map(|index| guest.at(&gates[index]).begin(post("/checkout.php")));
+
+    assert_eq!(clicks.map(|mut click| click.reply().outcome()), ["200"; 4]);
+    assert_eq!(shop.units_ordered("1001"), 1);
+    gates[1].expect_counts("1001", Counts::available(0).sold(1));
+}

@@ -1,0 +1,37 @@
+//! Orders that stay unpaid, in a shop that never cancels them by itself.
+
+use std::fs;
+
+use super::*;
+
+const PAY_WITHIN: &str = "records = { pay_within = '2s', cancel.path = '/cancel.php?cancel=${order_id}' }";
+
+#[test]
+fn an_unpaid_order_is_cancelled_and_a_late_payment_still_counts() {
+    let (shop, gate) = start(2, PAY_WITHIN);
+    gate.send(buy("ann")).assert_sold();
+    shop.sql("UPDATE orders SET status = 'paid'");
+    gate.send(buy("bob")).assert_sold();
+
+    gate.expect_counts("1001", Counts::available(1).sold(1));
+    assert_eq!(shop.sql("SELECT status FROM orders ORDER BY id"), [["paid"], ["cancelled"]]);
+
+    shop.sql("ALTER TABLE orders ALTER status SET DEFAULT 'paid'");
+    gate.send(buy("cy")).assert_sold();
+    shop.sql("UPDATE orders SET status = 'paid'");
+    expect_alarm(&gate, "over");
+    gate.expect_counts("1001", Counts::available(0).sold(3));
+}
+
+#[test]
+fn the_unit_stays_sold_until_the_records_show_the_cancellation() {
+    let (shop, gate) = start(1, PAY_WITHIN);
+    fs::write(shop.path("cancel-is-broken"), "").unwrap();
+    gate.send(buy("ann")).assert_sold();
+
+    gate.expect_log("asked the shop to cancel");
+    wait_for_a_reading(&gate);
+
+    gate.send(buy("bob")).assert_refused(409, "sold_out");
+    assert_eq!(shop.requests().iter().filter(|arrival| arrival.query == "cancel=1").count(), 1);
+}

@@ -1,0 +1,11 @@
+<?php
+require 'shop.php';
+
+foreach (json_decode(file_get_contents('php://input'), true)['requests'] as $part) {
+    if ($part['path'] === '/checkout.php') {
+        require 'checkout.php';
+        exit;
+    }
+    add_to_cart($part['body']['id'], $part['body']['num']);
+}
+answer(['added' => true]);

@@ -1,0 +1,4 @@
+<?php
+require 'shop.php';
+
+answer(['user' => ['id' => $_SESSION['user']['id'] ?? 0]]);
