@@ -55,7 +55,7 @@ pub struct Findings {
     pub changes: Vec<(&'static str, Transition)>,
     /// Reservations that the ledger has long had as sold, and the records do not.
     pub sold_without_record: usize,
-    /// False if the records show none of the ledger's sales, as a query of the wrong table would.
+    /// False if the records show no order, or none of the ledger's sales, as a query of the wrong table would.
     pub is_credible: bool,
     /// For each line, whether it is part of a sale.
     pub is_counted: Vec<bool>,
@@ -149,7 +149,8 @@ pub fn reconcile(book: &Book, snapshot: &Snapshot, now: Millis) -> Findings {
     let absent = || candidates.iter().filter(|(entry, _)| !matched.contains(&entry.id));
     findings.sold_without_record =
         absent().filter(|(entry, held)| held.state == State::Sold && is_overdue(entry)).count();
-    findings.is_credible = findings.sold_without_record == 0 || !matched.is_empty();
+    let has_sales = candidates.iter().any(|(_, held)| held.state == State::Sold);
+    findings.is_credible = !matched.is_empty() || !lines.is_empty() && !has_sales;
     for (entry, _) in absent().filter(|(entry, held)| held.state == State::InDoubt && is_overdue(entry)) {
         let release = move_to(entry, State::Released, now).filter(|_| findings.is_credible);
         findings.changes.extend(release.map(|change| ("the shop has no such order", change)));
