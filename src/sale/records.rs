@@ -103,7 +103,8 @@ pub fn reconcile(book: &Book, snapshot: &Snapshot, now: Millis) -> Findings {
     }
 
     // A standing order is paired before a cancelled one, so that a doubt is never released while one could be its.
-    unmatched_lines.sort_by_key(|&index| (lines[index].status == OrderStatus::Cancelled, lines[index].created));
+    // One from just before the sale comes last, or the buyer's real order would count a second time.
+    unmatched_lines.sort_by_key(|&index| (!lines[index].is_during_sale, lines[index].created));
     let (cancelled, standing): (Vec<_>, Vec<_>) =
         unmatched_lines.into_iter().partition(|&index| lines[index].status == OrderStatus::Cancelled);
     let mut strays = Vec::new();
