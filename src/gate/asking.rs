@@ -32,7 +32,8 @@ struct Asker<'a> {
 impl Shop for Asker<'_> {
     async fn ask(&self, who: &WhoAmI) -> Result<Whole, Code> {
         let key = (LimitKind::FailedLookups, network_of(self.view.head.client));
-        self.gate.limit(who.failures, key, true).map_err(|refusal| refusal.code)?;
+        let is_allowed = self.rules.config.filter.allow_ips.contains(self.view.head.client);
+        self.gate.limit(who.failures.filter(|_| !is_allowed), key, true).map_err(|refusal| refusal.code)?;
         let head = question(self.rules, &who.ask, self.view).map_err(|_| Code::BadRequest)?;
         self.gate.ask(self.rules, Class::Browse, head, who.ask.body.clone().into()).await
     }
