@@ -58,6 +58,13 @@ groups:
         annotations:
           summary: "The shop takes over 5 s for one {{ $labels.class }} request in a hundred."
 
+      - alert: StockgateRecordsProblem
+        expr: stockgate_alarm{code="records"} == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The gate at {{ $labels.instance }} cannot read the shop's records, or doubts them. See `stockgate status`."
+
       - alert: StockgateReloadFailed
         expr: stockgate_alarm{code="reload_failed"} == 1
         labels: { severity: warning }
