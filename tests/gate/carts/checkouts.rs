@@ -64,6 +64,22 @@ fn carts_filled_before_the_sale_get_only_what_there_is() {
 }
 
 #[test]
+fn behind_the_fastcgi_door_alone_the_cart_is_found_under_nginxs_root() {
+    let shop = cart_shop();
+    let mut gate = Gate::stopped(cart_sale(&shop, 1).without("upstream.root"));
+    let door = format!("listen_fastcgi={}", gate.endpoint());
+    gate.launch(&mut gate.command(&["run", "--set", "listen=off", "--set", &door]));
+    let nginx = Nginx::passing_fastcgi(&gate.endpoint(), &shop, false);
+    let mut guests = [(); 2].map(|()| Visitor::guest(&nginx));
+    guests.iter_mut().for_each(|guest| guest.add_from_wishlist(1001));
+
+    let outcomes = guests.map(|mut guest| guest.send(post("/checkout.php/confirm").form("terms=1")).outcome());
+
+    assert_eq!(outcomes, ["200", "sold_out"]);
+    assert_eq!(shop.units_ordered("1001"), 1);
+}
+
+#[test]
 fn a_refused_checkout_leaves_the_unit_in_the_cart() {
     let (shop, gate) = start(1, "");
     let mut guest = holder(&gate);

@@ -80,6 +80,19 @@ fn a_hold_follows_its_guest_into_a_new_session_and_through_a_login() {
 }
 
 #[test]
+fn new_guests_who_send_the_same_bytes_each_get_a_hold() {
+    let (shop, gate) = start(2, "");
+    let hold = shop.hold("php");
+    let adds = [(); 2].map(|()| Visitor::guest(&gate).begin(post("/add.php?id=1001&stall=php")));
+
+    shop.wait_for_requests(2);
+    hold.release();
+
+    assert_eq!(adds.map(|mut add| add.reply().outcome()), ["200"; 2]);
+    gate.expect_counts("1001", Counts::available(0).held(2));
+}
+
+#[test]
 fn a_guests_hold_gives_a_member_no_second_unit() {
     let (shop, gate) = start(5, "");
     for expected in ["200", "buyer_limit"] {
