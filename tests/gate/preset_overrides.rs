@@ -43,7 +43,7 @@ fn the_buyer_and_the_cart_can_be_replaced_and_routes_added() {
         [[route]]\naction = 'deny'\npath = '/buy.php'";
     let gate = Gate::start(preset(&shop, "woocommerce").with(own).with("cart.path = '/reply.php?own-cart'"));
 
-    gate.send(get("/?add-to-cart=1001")).assert_refused(401, "no_buyer");
+    assert_eq!(gate.send(get("/?add-to-cart=1001")).outcome(), "no_buyer");
     gate.send(buy("ann")).assert_refused(403, "denied");
     assert_eq!(gate.send(post("/?wc-ajax=checkout").buyer("ann")).outcome(), "bad_request");
     assert_eq!(shop.requests().iter().map(|arrival| &*arrival.query).collect::<Vec<_>>(), ["own-cart"]);

@@ -9,14 +9,14 @@ const PAY_WITHIN: &str = "records = { pay_within = '2s', cancel.path = '/cancel.
 #[test]
 fn an_unpaid_order_is_cancelled_and_a_late_payment_still_counts() {
     let (shop, gate) = start(2, PAY_WITHIN);
+    shop.sql("ALTER TABLE orders ALTER status SET DEFAULT 'paid'");
     gate.send(buy("ann")).assert_sold();
-    shop.sql("UPDATE orders SET status = 'paid'");
     gate.send(buy("bob")).assert_sold();
+    shop.sql("UPDATE orders SET status = 'pending' WHERE buyer = 'bob'");
 
     gate.expect_counts("1001", Counts::available(1).sold(1));
     assert_eq!(shop.sql("SELECT status FROM orders ORDER BY id"), [["paid"], ["cancelled"]]);
 
-    shop.sql("ALTER TABLE orders ALTER status SET DEFAULT 'paid'");
     gate.send(buy("cy")).assert_sold();
     shop.sql("UPDATE orders SET status = 'paid'");
     expect_alarm(&gate, "over");
