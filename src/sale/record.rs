@@ -165,8 +165,9 @@ pub struct Cart {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
-    /// The request at the shop is an add, which writes no order.
+    /// Made by an add, which writes no order. It keeps this stage, so that the add's late reply cannot sell it.
     Adding,
+    /// Made by a checkout.
     Added,
     /// A checkout failed and may have left a payable order. The units stay with their buyer, for a retry.
     Failed,

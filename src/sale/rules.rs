@@ -87,7 +87,7 @@ pub fn settle(book: &Book, entry: &Entry, news: &News, now: Millis) -> Option<Tr
     let until = held.cart.as_ref().map_or(0, |cart| cart.until);
     let (state, stage) = match (held.state, held.stage(), news.verdict) {
         (State::Forwarded, Some(Stage::Adding), Verdict::Refused) => (State::Released, Stage::Adding),
-        (State::Forwarded, Some(Stage::Adding), _) => (State::InCart, Stage::Added),
+        (State::Forwarded, Some(Stage::Adding), _) => (State::InCart, Stage::Adding),
         (_, Some(Stage::Adding), _) => return None,
         (State::Forwarded | State::InDoubt | State::Released, _, Verdict::Sold) => (State::Sold, Stage::Added),
         (State::Forwarded | State::InDoubt, Some(Stage::Failed), Verdict::Refused) => (State::InDoubt, Stage::Failed),
