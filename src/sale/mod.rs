@@ -5,6 +5,7 @@ mod cart;
 mod catalog;
 mod lease;
 mod order;
+mod pairing;
 pub mod party;
 pub mod pass;
 pub mod queue;

@@ -1,15 +1,15 @@
 //! Squares the ledger with the shop's own order records, which settle what traffic cannot.
 
 use std::net::{IpAddr, Ipv4Addr};
-use std::sync::Arc;
 
 use compact_str::{CompactString, format_compact};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::party::{is_pseudonym, pseudonym};
+use super::pairing::{Held, Pair, Pairing, could_be};
+use super::party::pseudonym;
 use super::rules::move_to;
-use super::{Book, Entry, Id, ItemKey, Millis, Record, Reservation, State, Transition};
+use super::{Book, Entry, Id, ItemKey, Millis, Record, Reservation, Stage, State, Transition};
 
 /// How far the shop's clock may be behind the gate's.
 pub const CLOCK_SLACK: Millis = 60_000;
@@ -61,148 +61,121 @@ pub struct Findings {
     pub is_counted: Vec<bool>,
 }
 
-type Held<'b> = (&'b Arc<Entry>, &'b Reservation);
+impl Snapshot<'_> {
+    /// The order of this reservation, if it has one, is among the lines.
+    fn is_overdue(&self, entry: &Entry) -> bool {
+        self.absent_after.is_some_and(|wait| entry.changed + wait < self.began)
+    }
 
-/// What a line and a reservation can have in common, surest first.
-#[derive(PartialEq, Eq, Hash)]
-enum Clue<'a> {
-    Buyer(&'a str),
-    Email(&'a str),
-    Address(IpAddr),
-    /// Only the item. Enough to keep the counts right for units that are known to be sold.
-    Nothing,
+    /// Waiting longer would show no more of this reservation.
+    pub(super) fn is_ripe(&self, entry: &Entry) -> bool {
+        self.absent_after.is_none() || self.is_overdue(entry)
+    }
+
+    fn is_older_than(&self, (entry, held): &Held) -> bool {
+        entry.changed >= self.began || held.state == State::Forwarded
+    }
 }
 
 pub fn reconcile(book: &Book, snapshot: &Snapshot, now: Millis) -> Findings {
-    let Snapshot { lines, began, absent_after, covers } = *snapshot;
+    let lines = snapshot.lines;
     let mut findings = Findings { is_counted: vec![false; lines.len()], ..Findings::default() };
-    let (mut matched, mut unmatched_lines) = (HashSet::<&Id>::default(), Vec::new());
-
+    let (mut owners, mut unowned): (Vec<Vec<Held>>, Vec<usize>) = Default::default();
     for (index, line) in lines.iter().enumerate() {
         let same_order = book.of_order(&line.order).filter(|(_, held)| held.item == line.item);
-        let same_order: Vec<Held> = same_order.filter(|(_, held)| held.state != State::Released).collect();
-        matched.extend(same_order.iter().map(|(entry, _)| &entry.id));
-        if same_order.is_empty() {
-            unmatched_lines.push(index);
-        } else {
-            findings.agree(index, line, &same_order, began, now);
-        }
+        owners.push(same_order.filter(|(_, held)| held.state != State::Released).collect());
+        unowned.extend(owners[index].is_empty().then_some(index));
     }
-
-    let open = |(entry, held): &Held| {
-        matches!(held.state, State::Sold | State::InDoubt) && covers(&held.item) && !matched.contains(&entry.id)
+    let named: HashSet<&Id> = owners.iter().flatten().map(|(entry, _)| &entry.id).collect();
+    let is_open = |(entry, held): &Held| {
+        matches!(held.state, State::Sold | State::InDoubt)
+            && (snapshot.covers)(&held.item)
+            && !named.contains(&entry.id)
     };
-    let candidates: Vec<Held> = book.reservations().filter(open).collect();
-    let in_flight: Vec<&Reservation> =
-        book.unresolved().filter_map(|entry| entry.reservation()).filter(|held| held.is_being_ordered()).collect();
-    let mut by_clue: HashMap<(&ItemKey, Clue), Vec<Held>> = HashMap::default();
-    for &(entry, held) in candidates.iter().rev().filter(|(_, held)| held.order.is_none()) {
-        for clue in reservation_clues(held).into_iter().flatten() {
-            by_clue.entry((&held.item, clue)).or_default().push((entry, held));
+    let candidates: Vec<Held> = book.reservations().filter(is_open).collect();
+    let mut pairing = Pairing::new(book, snapshot, &candidates);
+
+    // Lines that the ledger cannot account for yet. Any of them may be the order of another reservation.
+    let mut undecided = Vec::new();
+    for Pair { line, reservation, is_settled } in pairing.pair(&mut unowned, |_| true) {
+        findings.is_counted[line] = true;
+        if is_settled && !snapshot.is_older_than(&reservation) {
+            owners[line].push(reservation);
+        } else {
+            undecided.push(&lines[line]);
         }
     }
-
-    // A standing order is paired before a cancelled one, so that a doubt is never released while one could be its.
-    // One from just before the sale comes last, or the buyer's real order would count a second time.
-    unmatched_lines.sort_by_key(|&index| (!lines[index].is_during_sale, lines[index].created));
-    let (cancelled, standing): (Vec<_>, Vec<_>) =
-        unmatched_lines.into_iter().partition(|&index| lines[index].status == OrderStatus::Cancelled);
-    let mut strays = Vec::new();
-    for mut waiting in [standing, cancelled] {
-        for tier in 0..4 {
-            waiting.retain(|&index| {
-                let line = &lines[index];
-                let is_ripe = |entry: &Entry| absent_after.is_none_or(|wait| entry.changed + wait < began);
-                let fits = |(entry, held): &Held| {
-                    !matched.contains(&entry.id)
-                        && could_be(line, held)
-                        && (line.status != OrderStatus::Cancelled || is_ripe(entry))
-                };
-                let list = line_clues(line)
-                    .into_iter()
-                    .nth(tier)
-                    .flatten()
-                    .and_then(|clue| by_clue.get_mut(&(&line.item, clue)));
-                let Some(found) = list.and_then(|list| Some(list.remove(list.iter().rposition(fits)?))) else {
-                    return true;
-                };
-                matched.insert(&found.0.id);
-                findings.agree(index, line, &[found], began, now);
-                false
-            });
-        }
-        strays.extend(waiting);
-    }
-
-    for index in strays {
+    for index in unowned {
         let line = &lines[index];
-        let may_be_in_flight = in_flight.iter().any(|held| held.item == line.item && could_be(line, held));
-        if line.is_during_sale && line.status != OrderStatus::Cancelled && !may_be_in_flight {
+        if pairing.may_be_in_flight(line) {
+            undecided.push(line);
+        } else if line.is_during_sale && line.status != OrderStatus::Cancelled {
             findings.is_counted[index] = true;
             let (id, stray) = stray(line);
-            findings
-                .changes
-                .extend(book.put_transition(id, stray, now).map(|change| ("it never passed the gate", change)));
+            findings.add("it never passed the gate", book.put_transition(id, stray, now));
+        }
+    }
+    undecided.retain(|line| line.status != OrderStatus::Cancelled);
+    let may_stand = |held: &Reservation| undecided.iter().any(|line| could_be(line, held));
+
+    // The ledger can learn of a sale after the records did, as when a gate comes back with what Redis lost.
+    let is_lost_sale = |(entry, held): &Held| held.state == State::Sold && snapshot.is_overdue(entry);
+    let mut strays = (0..lines.len()).filter(|&at| matches!(owners[at][..], [(_, held)] if is_stray(held))).collect();
+    for Pair { line, reservation, .. } in pairing.pair(&mut strays, is_lost_sale) {
+        owners[line].insert(0, reservation);
+    }
+
+    for (index, owners) in owners.iter().enumerate().filter(|(_, owners)| !owners.is_empty()) {
+        let line = &lines[index];
+        findings.is_counted[index] = true;
+        let kept = if line.status == OrderStatus::Cancelled { 0 } else { line.units };
+        let frees_units = kept < owners.iter().map(|(_, held)| held.units).sum();
+        // A checkout's retry carries the id of the order that failed, and may write another.
+        let may_have_another = |(entry, held): &Held| {
+            let is_unanswered = held.state == State::InDoubt && held.stage() == Some(Stage::Added);
+            is_unanswered && !snapshot.is_ripe(entry)
+                || (held.cart.is_some() || held.order.is_none()) && may_stand(held)
+        };
+        if !owners.iter().any(|owner| snapshot.is_older_than(owner) || frees_units && may_have_another(owner)) {
+            findings.add("the shop's records say so", agree(line, owners, now));
         }
     }
 
-    let is_overdue = |entry: &Entry| absent_after.is_some_and(|wait| entry.changed + wait < began);
-    let absent = || candidates.iter().filter(|(entry, _)| !matched.contains(&entry.id));
-    findings.sold_without_record =
-        absent().filter(|(entry, held)| held.state == State::Sold && is_overdue(entry)).count();
+    let absent = || candidates.iter().filter(|(entry, _)| !pairing.has_paired(entry) && snapshot.is_overdue(entry));
+    findings.sold_without_record = absent().filter(|(_, held)| held.state == State::Sold).count();
+    let has_match = !named.is_empty() || candidates.iter().any(|(entry, _)| pairing.has_paired(entry));
     let has_sales = candidates.iter().any(|(_, held)| held.state == State::Sold);
-    findings.is_credible = !matched.is_empty() || !lines.is_empty() && !has_sales;
-    for (entry, _) in absent().filter(|(entry, held)| held.state == State::InDoubt && is_overdue(entry)) {
+    findings.is_credible = has_match || !lines.is_empty() && !has_sales;
+    for (entry, _) in absent().filter(|(_, held)| held.state == State::InDoubt && !may_stand(held)) {
         let release = move_to(entry, State::Released, now).filter(|_| findings.is_credible);
-        findings.changes.extend(release.map(|change| ("the shop has no such order", change)));
+        findings.add("the shop has no such order", release);
     }
     findings
 }
 
 impl Findings {
-    /// Makes the first of the reservations say what the line says. Any others counted the same order twice.
-    fn agree(&mut self, index: usize, line: &OrderLine, reservations: &[Held], began: Millis, now: Millis) {
-        self.is_counted[index] = true;
-        let is_newer = |(entry, held): &Held| entry.changed >= began || held.state == State::Forwarded;
-        let Some((&(entry, held), twins)) = reservations.split_first().filter(|_| !reservations.iter().any(is_newer))
-        else {
-            return;
-        };
-        let state = match line.status {
-            OrderStatus::Cancelled => State::Cancelled,
-            // It stays with its buyer, whose retry may pay for this very order.
-            OrderStatus::Unpaid if held.is_hold() => held.state,
-            OrderStatus::Unpaid | OrderStatus::Sold => State::Sold,
-        };
-        let next = Reservation { state, units: line.units, order: Some(line.order.clone()), ..held.clone() };
-        let change = (next != *held).then(|| Transition::change(entry, Record::Reservation(next), now));
-        let twins = twins.iter().filter_map(|(twin, _)| move_to(twin, State::Released, now));
-        self.changes.extend(
-            Transition::all(change.into_iter().chain(twins)).map(|change| ("the shop's records say so", change)),
-        );
+    fn add(&mut self, reason: &'static str, change: Option<Transition>) {
+        self.changes.extend(change.map(|change| (reason, change)));
     }
 }
 
-fn reservation_clues(held: &Reservation) -> [Option<Clue<'_>>; 4] {
-    let email = held.cart.as_ref().and_then(|cart| cart.email.as_deref());
-    let is_sold = held.state == State::Sold;
-    [
-        Some(Clue::Buyer(&held.buyer)),
-        email.map(Clue::Email),
-        Some(Clue::Address(held.address)),
-        is_sold.then_some(Clue::Nothing),
-    ]
+/// Makes the first of the reservations say what the line says. Any others counted the same order twice.
+fn agree(line: &OrderLine, reservations: &[Held], now: Millis) -> Option<Transition> {
+    let (&(entry, held), twins) = reservations.split_first()?;
+    let state = match line.status {
+        OrderStatus::Cancelled => State::Cancelled,
+        // It stays with its buyer, whose retry may pay for this very order.
+        OrderStatus::Unpaid if held.is_hold() => held.state,
+        OrderStatus::Unpaid | OrderStatus::Sold => State::Sold,
+    };
+    let next = Reservation { state, units: line.units, order: Some(line.order.clone()), ..held.clone() };
+    let change = (next != *held).then(|| Transition::change(entry, Record::Reservation(next), now));
+    let twins = twins.iter().filter_map(|(twin, _)| move_to(twin, State::Released, now));
+    Transition::all(change.into_iter().chain(twins))
 }
 
-fn line_clues(line: &OrderLine) -> [Option<Clue<'_>>; 4] {
-    let (buyer, email) = (line.buyer.as_deref(), line.email.as_deref());
-    [buyer.map(Clue::Buyer), email.map(Clue::Email), line.address.map(Clue::Address), Some(Clue::Nothing)]
-}
-
-/// Nothing rules it out: the order is no older than the reservation, and they do not name two different members.
-fn could_be(line: &OrderLine, held: &Reservation) -> bool {
-    line.created + CLOCK_SLACK >= held.at
-        && (is_pseudonym(&held.buyer) || line.buyer.as_ref().is_none_or(|buyer| *buyer == held.buyer))
+fn is_stray(held: &Reservation) -> bool {
+    held.owner.is_empty()
 }
 
 /// Its id comes from the order, so that two gates that both find it count it once.
