@@ -15,7 +15,7 @@ fn a_crowd_orders_exactly_the_stock_through_either_door() {
             if is_fastcgi { Nginx::passing_fastcgi(&door.endpoint(), &shop, true) } else { Nginx::before(&gate) };
         let shop_around = |number: usize| {
             let mut visitor =
-                if number % 2 == 0 { Visitor::member(&nginx, number + 1) } else { Visitor::guest(&nginx) };
+                if number.is_multiple_of(2) { Visitor::member(&nginx, number + 1) } else { Visitor::guest(&nginx) };
             if visitor.add(1001).status != 200 {
                 visitor.add_from_wishlist(1001);
             }
