@@ -36,4 +36,5 @@ mod schedule;
 mod scripts;
 mod spellings;
 mod status;
+mod stored_data;
 mod upstreams;
