@@ -66,7 +66,7 @@ impl<'a> Pairing<'a> {
     }
 
     /// Pairs one to one, and leaves in `waiting` the lines that fit nothing.
-    pub fn pair(&mut self, waiting: &mut Vec<usize>, is_eligible: impl Fn(&Held) -> bool) -> Vec<Pair<'a>> {
+    pub fn pair(&mut self, waiting: &mut Vec<usize>, is_eligible: impl Fn(&OrderLine, &Held) -> bool) -> Vec<Pair<'a>> {
         let (lines, mut pairs) = (self.snapshot.lines, Vec::new());
         for (state, tier) in ROUNDS {
             // A doubt is never released by a cancelled order while a standing one could be its.
@@ -77,7 +77,7 @@ impl<'a> Pairing<'a> {
                 waiting.retain(|&index| {
                     let fits = |candidate: &Held| {
                         let has_units = !needs_same_units || candidate.1.units == lines[index].units;
-                        candidate.1.state == state && has_units && is_eligible(candidate)
+                        candidate.1.state == state && has_units && is_eligible(&lines[index], candidate)
                     };
                     self.find(index, tier, fits).map(|pair| pairs.push(pair)).is_none()
                 });
@@ -90,13 +90,15 @@ impl<'a> Pairing<'a> {
         let (snapshot, line) = (self.snapshot, &self.snapshot.lines[index]);
         let clue = line_clues(line)[tier]?;
         let list = self.by_clue.get_mut(&(&line.item, clue))?;
-        let is_free = |(entry, held): &Held| !self.paired.contains(&entry.id) && could_be(line, held);
+        let is_free = |(entry, _): &Held| !self.paired.contains(&entry.id);
         let (entry, held) = list.remove(list.iter().rposition(|candidate| fits(candidate) && is_free(candidate))?);
 
         let is_ripe = snapshot.is_ripe(entry);
         let frees_units = line.status == OrderStatus::Cancelled || line.units < held.units;
         let is_contested = held.state == State::InDoubt
-            && (list.iter().any(|rival| is_free(rival) && !(is_ripe && snapshot.is_ripe(rival.0)))
+            && (list
+                .iter()
+                .any(|rival| is_free(rival) && could_be(line, rival.1) && !(is_ripe && snapshot.is_ripe(rival.0)))
                 || self
                     .in_flight
                     .iter()
@@ -124,7 +126,9 @@ fn line_clues(line: &OrderLine) -> [Option<Clue<'_>>; TIERS] {
 
 /// Nothing rules it out: the order is no older than the reservation, and they do not name two different members.
 pub fn could_be(line: &OrderLine, held: &Reservation) -> bool {
-    line.item == held.item
-        && line.created + CLOCK_SLACK >= held.at
-        && (is_pseudonym(&held.buyer) || line.buyer.as_ref().is_none_or(|buyer| *buyer == held.buyer))
+    line.item == held.item && line.created + CLOCK_SLACK >= held.at && buyers_agree(line, held)
+}
+
+pub fn buyers_agree(line: &OrderLine, held: &Reservation) -> bool {
+    is_pseudonym(&held.buyer) || line.buyer.as_ref().is_none_or(|buyer| *buyer == held.buyer)
 }

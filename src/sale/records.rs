@@ -6,7 +6,7 @@ use compact_str::{CompactString, format_compact};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::pairing::{Held, Pair, Pairing, could_be};
+use super::pairing::{Held, Pair, Pairing, buyers_agree, could_be};
 use super::party::pseudonym;
 use super::rules::move_to;
 use super::{Book, Entry, Id, ItemKey, Millis, Record, Reservation, Stage, State, Transition};
@@ -97,7 +97,7 @@ pub fn reconcile(book: &Book, snapshot: &Snapshot, now: Millis) -> Findings {
 
     // Lines that the ledger cannot account for yet. Any of them may be the order of another reservation.
     let mut undecided = Vec::new();
-    for Pair { line, reservation, is_settled } in pairing.pair(&mut unowned, |_| true) {
+    for Pair { line, reservation, is_settled } in pairing.pair(&mut unowned, |line, (_, held)| could_be(line, held)) {
         findings.is_counted[line] = true;
         if is_settled && !snapshot.is_older_than(&reservation) {
             owners[line].push(reservation);
@@ -119,7 +119,10 @@ pub fn reconcile(book: &Book, snapshot: &Snapshot, now: Millis) -> Findings {
     let may_stand = |held: &Reservation| undecided.iter().any(|line| could_be(line, held));
 
     // The ledger can learn of a sale after the records did, as when a gate comes back with what Redis lost.
-    let is_lost_sale = |(entry, held): &Held| held.state == State::Sold && snapshot.is_overdue(entry);
+    // Times are no guide here: that sale may have taken a later order, and left this one to a later sale.
+    let is_lost_sale = |line: &OrderLine, (entry, held): &Held| {
+        held.state == State::Sold && snapshot.is_overdue(entry) && buyers_agree(line, held)
+    };
     let mut strays = (0..lines.len()).filter(|&at| matches!(owners[at][..], [(_, held)] if is_stray(held))).collect();
     for Pair { line, reservation, .. } in pairing.pair(&mut strays, is_lost_sale) {
         owners[line].insert(0, reservation);

@@ -113,6 +113,11 @@ pub fn settle(book: &Book, entry: &Entry, news: &News, now: Millis) -> Option<Tr
     }
     if state == State::Sold {
         discount_repeat(book, &entry.id, &mut next);
+        // The retry was answered with some other order, so the one that failed can still be paid.
+        let is_repeat = next.state != State::Sold || next.units < held.units;
+        if is_repeat && held.stage() == Some(Stage::Failed) && news.order.is_some() && news.order != held.order {
+            return settle(book, entry, &Verdict::Failed.into(), now);
+        }
     }
     (next != *held).then(|| Transition::change(entry, Record::Reservation(next), now))
 }

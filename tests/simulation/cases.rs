@@ -122,10 +122,24 @@ fn an_unanswered_retry_outlives_the_cancelled_order_that_it_took_over() {
 
 #[test]
 fn a_sale_that_the_records_showed_first_counts_once() {
-    let (mut book, lines) = (Book::default(), [line("1", Some("ann"), OrderStatus::Sold)]);
-    read(&mut book, &lines, SOON);
-    apply(&mut book, [Transition::create("r0".into(), Record::Reservation(held("ann", State::Sold)), 0)]);
-    assert_eq!(book.counts(&item()).sold, 2);
-    read(&mut book, &lines, LATER);
-    assert_eq!(book.counts(&item()).sold, 1);
+    for at in [0, 2 * records::CLOCK_SLACK] {
+        let (mut book, lines) = (Book::default(), [line("1", Some("ann"), OrderStatus::Sold)]);
+        read(&mut book, &lines, SOON);
+        let sale = Record::Reservation(Reservation { at, ..held("ann", State::Sold) });
+        apply(&mut book, [Transition::create("r0".into(), sale, at)]);
+        assert_eq!(book.counts(&item()).sold, 2);
+        read(&mut book, &lines, at + LATER);
+        assert_eq!(book.counts(&item()).sold, 1, "reserved at {at}");
+    }
+}
+
+#[test]
+fn a_retry_that_is_answered_with_an_older_order_keeps_the_failed_one_counted() {
+    let older = Reservation { order: Some("1".into()), ..held("ann", State::Sold) };
+    let retry = Reservation { order: Some("2".into()), ..by_cart(Stage::Failed, held("ann", State::Forwarded)) };
+    let mut book = book_of([older, retry]);
+    let news = rules::News { order: Some("1".into()), ..Verdict::Sold.into() };
+    let change = rules::settle(&book, book.get("r1").unwrap(), &news, 0);
+    apply(&mut book, change);
+    assert_eq!((states(&book), book.of_order("2").count()), (vec![State::Sold, State::InDoubt], 1));
 }

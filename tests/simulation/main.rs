@@ -3,6 +3,8 @@
 //!     SIM_FIRST=5000 SIM_COUNT=20000 cargo test --test simulation promises
 //!
 //! A run of one seed also prints all that happens in it.
+//!
+//! `checks.rs` has the promises, and each limit on them.
 
 mod cases;
 mod checks;
