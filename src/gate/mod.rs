@@ -6,6 +6,7 @@ mod breaker;
 mod cache;
 mod cart;
 mod controls;
+mod edge;
 mod explain;
 mod forward;
 mod line;
@@ -29,6 +30,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use controls::Controls;
+pub use edge::EDGE;
 pub use explain::Explanation;
 pub use records::RecordsReport;
 pub use refusal::Refusal;
@@ -169,6 +171,7 @@ impl Gate {
             Ok(Admission::Repeat(_)) if rules.config.shadow => Admission::Pass(Class::Browse),
             Ok(admission) => admission,
             Err(refusal) if rules.config.shadow && !refusal.is_body_lost => self.only_note(refusal, &visit.head),
+            Err(refusal) if visit.head.is_from_edge => return self.refuse_at_edge(&rules, refusal, visit),
             Err(refusal) => return self.refuse(&rules, refusal, visit.route, visit.head),
         };
         // Boxed, so that a loser's future stays small.

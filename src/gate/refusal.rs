@@ -106,10 +106,20 @@ impl Answers {
         Self(Code::ALL.iter().map(|&code| [false, true].map(|is_page| Prebuilt::new(code, is_page, layers))).collect())
     }
 
+    fn choose(&self, code: Code, request: &HeaderMap) -> &Prebuilt {
+        &self.0[code as usize][usize::from(request.get(header::ACCEPT).is_some_and(wants_page))]
+    }
+
+    /// A line for each header, an empty line, and the body.
+    pub(super) fn as_text(&self, code: Code, request: &HeaderMap) -> Vec<u8> {
+        let Prebuilt { headers, body, .. } = self.choose(code, request);
+        let lines = headers.iter().flat_map(|(name, value)| [name.as_str().as_bytes(), b":", value.as_bytes(), b"\n"]);
+        lines.chain([b"\n", body.as_bytes()]).collect::<Vec<_>>().concat()
+    }
+
     /// Reuses the memory of the request's headers.
     pub fn render(&self, refusal: Refusal, mut headers: HeaderMap) -> Response<Body> {
-        let is_page = headers.get(header::ACCEPT).is_some_and(wants_page);
-        let prebuilt = &self.0[refusal.code as usize][usize::from(is_page)];
+        let prebuilt = self.choose(refusal.code, &headers);
         headers.clear();
         for (name, value) in &prebuilt.headers {
             headers.insert(name, value.clone());

@@ -122,6 +122,11 @@ impl Expr {
         matches!(self.source, Source::Param(_) | Source::Json(_))
     }
 
+    /// Cookies included.
+    pub fn reads_headers(&self) -> bool {
+        matches!(self.source, Source::Cookie(_) | Source::CookieFamily(_) | Source::Header(_))
+    }
+
     pub fn header_name(&self) -> Option<&str> {
         match &self.source {
             Source::Header(name) => Some(name),

@@ -14,6 +14,8 @@ pub struct Head {
     /// The visitor, as trusted proxies report it.
     pub client: IpAddr,
     pub https: bool,
+    /// It came through Nginx's edge file, which can repeat a refusal.
+    pub is_from_edge: bool,
     /// Set if it came by FastCGI.
     pub cgi: Option<Box<Cgi>>,
 }
@@ -87,7 +89,7 @@ impl Target {
 
 impl Head {
     pub fn new(method: Method, target: Target, headers: HeaderMap, client: IpAddr) -> Self {
-        Self { method, target, headers, client, https: false, cgi: None }
+        Self { method, target, headers, client, https: false, is_from_edge: false, cgi: None }
     }
 
     /// Stands in for a head that never arrived whole.

@@ -215,8 +215,13 @@ fn piped(length: u64) -> (Option<mpsc::Sender<Bytes>>, Inflow) {
 /// Of a repeated param FPM keeps the last, and so does this. Only that one is forwarded.
 fn head(mut params: Vec<(Bytes, Bytes)>, trusted: &IpSet) -> Result<Head, Code> {
     let mut headers = HeaderMap::with_capacity(24);
-    let mut is_readable = true;
+    let (mut is_readable, mut is_from_edge) = (true, false);
     params.retain(|(name, value)| {
+        // Not a header, which a visitor could send.
+        if name == "STOCKGATE_EDGE" {
+            is_from_edge = true;
+            return false;
+        }
         let Some(name) = name.strip_prefix(b"HTTP_").and_then(header_name) else { return true };
         match HeaderValue::from_maybe_shared(value.clone()) {
             Ok(value) if headers.len() < MAX_HEADERS => drop(headers.insert(name, value)),
@@ -242,7 +247,7 @@ fn head(mut params: Vec<(Bytes, Bytes)>, trusted: &IpSet) -> Result<Head, Code> 
         client = client_address(client, headers.get_all("x-forwarded-for").iter().map(HeaderValue::as_bytes), trusted);
     }
     let https = !matches!(&get("HTTPS")[..], b"" | b"off");
-    Ok(Head { method, target, headers, client, https, cgi: Some(Box::new(cgi)) })
+    Ok(Head { method, target, headers, client, https, is_from_edge, cgi: Some(Box::new(cgi)) })
 }
 
 /// `None` for a variable that no header's name would give again, which is then passed on as it is.

@@ -24,7 +24,7 @@ use super::connection::{Activity, LINGER, Stall, WatchedBody, WatchedSocket};
 use crate::clock;
 use crate::config::Code;
 use crate::filter::{IpSet, client_address};
-use crate::gate::{Gate, Visit};
+use crate::gate::{EDGE, Gate, Visit};
 use crate::lobby::Lobby;
 use crate::php::{Head, Target};
 use crate::telemetry::Sampler;
@@ -148,6 +148,7 @@ fn believe_proxy(head: &mut Head, trusted: &IpSet) {
     let forwarded_for = head.headers.get_all(&FORWARDED_FOR).iter().map(HeaderValue::as_bytes);
     head.client = client_address(head.client, forwarded_for, trusted);
     head.https = head.header(&FORWARDED_PROTO).eq_ignore_ascii_case(b"https");
+    head.is_from_edge = head.headers.remove(&EDGE).is_some();
     if head.target.query() == Some(RAW_QUERY.as_bytes())
         && let Some(query) = head.headers.remove(RAW_QUERY)
     {

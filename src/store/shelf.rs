@@ -1,11 +1,12 @@
 //! What is left of an item, readable without a lock: this is all that a losing request asks of the ledger.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
-use crate::sale::Counts;
+use crate::clock;
+use crate::sale::{Counts, Millis};
 
 const MAX_FORWARDED: u32 = u32::MAX >> 1;
 
@@ -27,12 +28,15 @@ impl Supply {
 pub struct Shelf {
     /// One word, so that a unit moving between two counts is never seen in neither.
     packed: AtomicU64,
+    /// Units sold or in doubt, and when that number last grew.
+    taken: AtomicI64,
+    last_taken: AtomicI64,
     changed: Notify,
 }
 
 impl Shelf {
     pub(super) fn new(counts: Counts) -> Self {
-        let shelf = Self::default();
+        let shelf = Self { taken: taken(counts).into(), ..Self::default() };
         shelf.publish(counts);
         shelf
     }
@@ -40,6 +44,11 @@ impl Shelf {
     pub fn supply(&self) -> Supply {
         let packed = self.packed.load(Ordering::Acquire);
         Supply { available: (packed >> 32) as u32, forwarded: packed as u32 >> 1, any_in_cart: packed & 1 == 1 }
+    }
+
+    /// When a purchase last took a unit, at any gate.
+    pub fn last_taken(&self) -> Millis {
+        self.last_taken.load(Ordering::Relaxed)
     }
 
     /// Resolves at the first change after this call.
@@ -52,9 +61,16 @@ impl Shelf {
     }
 
     pub(super) fn publish(&self, counts: Counts) {
+        if self.taken.swap(taken(counts), Ordering::Relaxed) < taken(counts) {
+            self.last_taken.store(clock::now(), Ordering::Relaxed);
+        }
         let available = counts.available().clamp(0, u32::MAX.into()) as u64;
         let forwarded = counts.forwarded.clamp(0, MAX_FORWARDED.into()) as u64;
         self.packed.store(available << 32 | forwarded << 1 | u64::from(counts.in_cart > 0), Ordering::Release);
         self.wake();
     }
+}
+
+fn taken(counts: Counts) -> i64 {
+    counts.sold + counts.in_doubt
 }

@@ -13,6 +13,7 @@ mod crashes;
 mod crowds;
 mod dashboard;
 mod doubts;
+mod edge;
 mod expressions;
 mod fastcgi_door;
 mod filters;

@@ -6,6 +6,9 @@ use std::path::Path;
 use super::process::{Folder, Process, is_root, program};
 use super::{Endpoint, Gate, Port, Server, Shop};
 
+const EDGE_FILE: &str = "stockgate-edge.conf";
+const SHOW_UPSTREAM: &str = "add_header X-Upstream $upstream_addr always;";
+
 pub struct Nginx {
     _process: Process,
     port: Port,
@@ -36,22 +39,26 @@ impl Nginx {
         Self::start(folder, "include stockgate-http.conf;", &server_block)
     }
 
+    /// With the edge file switched on. A reply that the edge did not make has an X-Upstream header.
+    pub fn with_edge(gate: &Gate) -> Self {
+        Self::before_edited(&[gate], SHOW_UPSTREAM, |text| {
+            text.replace("# include stockgate-edge", "include stockgate-edge")
+        })
+    }
+
+    /// The same before a gate's FastCGI door.
+    pub fn with_edge_by_fastcgi(door: &Port, shop: &Shop) -> Self {
+        let folder = Folder::new();
+        folder.write(EDGE_FILE, include_str!("../../../nginx/stockgate-edge.conf"));
+        let location = php_location(&door.to_string(), shop, &format!("include {EDGE_FILE}; {SHOW_UPSTREAM}"));
+        Self::start(folder, "", &location)
+    }
+
     /// An HTTP shop with no gate in it. Buyers are spread over the weighted servers by Nginx's own ring.
     pub fn serving(shops: &[(&Shop, u32)]) -> Self {
         let server = |(shop, weight): &(&Shop, u32)| format!("server {} weight={weight};", shop.fastcgi());
         let servers: String = shops.iter().map(server).collect();
-        let location = format!(
-            "location / {{
-                fastcgi_pass php;
-                fastcgi_param SCRIPT_FILENAME {}$uri;
-                fastcgi_param REQUEST_METHOD $request_method;
-                fastcgi_param REQUEST_URI $request_uri;
-                fastcgi_param QUERY_STRING $query_string;
-                fastcgi_param CONTENT_TYPE $content_type;
-                fastcgi_param CONTENT_LENGTH $content_length;
-            }}",
-            shops[0].0.root().display()
-        );
+        let location = php_location("php", shops[0].0, "");
         Self::start(Folder::new(), &format!("upstream php {{ hash $cookie_uid consistent; {servers} }}"), &location)
     }
 
@@ -100,12 +107,14 @@ impl Nginx {
         let user = if is_root() { "user root;" } else { "" };
         let open_files = rlimit::increase_nofile_limit(16_384).unwrap().min(16_384);
         let temp_paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|of| format!("{of}_temp_path {of};"));
+        let (modules, lua_path) =
+            if server_block.contains(SHOW_UPSTREAM) { load_lua(&folder) } else { Default::default() };
         let config = format!(
-            "{user} daemon off; pid nginx.pid; error_log stderr; worker_rlimit_nofile {open_files};
+            "{modules} {user} daemon off; pid nginx.pid; error_log stderr; worker_rlimit_nofile {open_files};
             events {{ worker_connections {open_files}; }}
             http {{
                 access_log off; client_max_body_size 0; {}
-                {http_block}
+                {lua_path} {http_block}
                 server {{ listen {port} backlog=8192; root html; {server_block} }}
             }}",
             temp_paths.concat()
@@ -123,4 +132,30 @@ impl Server for Nginx {
     fn endpoint(&self) -> Endpoint {
         self.port.endpoint()
     }
+}
+
+fn php_location(upstream: &str, shop: &Shop, more: &str) -> String {
+    format!(
+        "location / {{
+            fastcgi_pass {upstream};
+            fastcgi_param SCRIPT_FILENAME {}$uri;
+            fastcgi_param REQUEST_METHOD $request_method;
+            fastcgi_param REQUEST_URI $request_uri;
+            fastcgi_param QUERY_STRING $query_string;
+            fastcgi_param CONTENT_TYPE $content_type;
+            fastcgi_param CONTENT_LENGTH $content_length;
+            {more}
+        }}",
+        shop.root().display()
+    )
+}
+
+/// What the main and http blocks need for the edge file.
+fn load_lua(folder: &Folder) -> (String, &'static str) {
+    let build = String::from_utf8(program("nginx").arg("-V").output().unwrap().stderr).unwrap();
+    let modules = build.split_whitespace().find_map(|flag| flag.strip_prefix("--modules-path=")).unwrap();
+    fs::create_dir(folder.join("stockgate")).unwrap();
+    folder.write("stockgate/edge.lua", include_str!("../../../lua/edge.lua"));
+    let main = format!("load_module {modules}/ndk_http_module.so; load_module {modules}/ngx_http_lua_module.so;");
+    (main, "lua_package_path '$prefix/?.lua;;';")
 }
