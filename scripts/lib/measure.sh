@@ -22,8 +22,9 @@ cpu_microseconds() {
         awk -v hz="$(getconf CLK_TCK)" '{ sub(/.*\) /, ""); ticks += $12 + $13 } END { printf "%.0f", ticks * 1e6 / hz }'
 }
 
-peak_rss_kilobytes() {
-    server_files status | awk '/^VmHWM:/ { total += $2 } END { print total }'
+# peak_rss_megabytes PID
+peak_rss_megabytes() {
+    awk '/^VmHWM:/ { print $2 * 1024 / 1e6 }' "/proc/$1/status"
 }
 
 # Prints the cores that this script may use, one a line.
@@ -39,5 +40,5 @@ allowed_cores() {
 
 # Reads numbers, one a line, and prints their median, least and greatest.
 median_and_range() {
-    sort -g | awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2, v[1], v[NR] }'
+    sort -g | awk -v OFMT=%.4f '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2, v[1], v[NR] }'
 }

@@ -75,6 +75,7 @@ worker_rlimit_nofile 4096;
 events { worker_connections 4096; }
 http {
     access_log off;
+    server_tokens off;
     keepalive_requests 1000000;
     types { text/css css; text/javascript js; }
     client_body_temp_path nginx-body;

@@ -13,7 +13,7 @@ die() {
 
 # need_count FLAG VALUE
 need_count() {
-    [[ $2 =~ ^[1-9][0-9]{0,6}$ ]] || die "$1 takes a whole number above 0, not '$2'"
+    [[ $2 =~ ^[1-9][0-9]{0,7}$ ]] || die "$1 takes a whole number above 0, not '$2'"
 }
 
 # Debian puts PHP's version in the name.
@@ -34,6 +34,7 @@ is_installed() {
         chromium-driver) command -v chromedriver ;;
         dpkg-dev) command -v dpkg-shlibdeps ;;
         libnginx-mod-http-lua) [[ -e $(find_nginx_modules)/ngx_http_lua_module.so ]] ;;
+        lua-nginx-redis) [[ -e /usr/share/lua/5.1/nginx/redis.lua ]] ;;
         lua-check) command -v luacheck ;;
         mariadb-server) command -v mariadbd && command -v mariadb-install-db && command -v mariadb ;;
         php-cli) command -v php ;;

@@ -3,13 +3,12 @@
 
 shop_workers=16
 
-# Sets $shop_root and $fpm_socket.
+# start_shop [counted]: sets $shop_root and $fpm_socket. Counting requests costs PHP a log line for each.
 start_shop() {
     shop_root=${work:?}/shop
-    fpm_socket=$work/fpm.sock
     cp -r examples/shop "$shop_root"
     start_database
-    start_php
+    start_php "${1:-}"
 }
 
 start_database() {
@@ -25,6 +24,7 @@ start_database() {
 }
 
 start_php() {
+    fpm_socket=$work/fpm.sock
     cat >"$work/fpm.conf" <<EOF
 [global]
 error_log = $work/php-fpm.log
@@ -34,8 +34,11 @@ listen = $fpm_socket
 listen.backlog = 4096
 pm = static
 pm.max_children = $shop_workers
-access.log = $work/php-requests.log
+${1:+access.log = $work/php-requests.log}
 access.format = %r
+php_admin_value[opcache.validate_timestamps] = 0
+php_admin_value[opcache.file_update_protection] = 0
+php_admin_value[redis.pconnect.echo_check_liveness] = 0
 php_admin_value[session.save_path] = $work
 env[SHOP_DSN] = "mysql:unix_socket=$work/db.sock;dbname=shop"
 env[SHOP_DB_USER] = root

@@ -58,7 +58,7 @@ local function answer(refused)
     ngx.print(refused.body)
 end
 
-local gate = {}
+local gate = { filter = filter, answer = answer, SOLD_OUT = SOLD_OUT, RATE_LIMITED = RATE_LIMITED }
 
 function gate.limits_first()
     local item = var.arg_id or ""

@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Changes to the gate's config, by name. start_gate calls them, and passes on $gate_flags.
+
+append_config() { cat >>"${work:?}/stockgate.toml"; }
+
+# Adds standard input to a section of the config.
+extend_section() { sed -i "/^\[$1\]/r /dev/stdin" "$work/stockgate.toml"; }
+
+with_fastcgi_door() { gate_flags+=(--set "listen_fastcgi=unix:$work/fcgi.sock"); }
+
+with_redis() {
+    start_redis
+    gate_flags+=(--set "redis=unix://$work/redis.sock")
+}
+
+# Its peer puts no bound on the stub either.
+with_many_slots() { gate_flags+=(--max-in-flight 256); }
+
+# A route's limit comes last, so every request is counted against its address and buyer, and then refused.
+with_route_limit() { append_config <<<'limit = "1/60m"'; }
+
+with_cache() { printf '[[route]]\naction = "cache"\npath = "/page.php"\nttl = "60m"\n' | append_config; }
+
+with_queue() { printf '[[sale]]\nname = "tickets"\nadmission = "queue"\nstock = { 3001 = 1 }\n' | append_config; }
+
+# 20,000 join the queue. The places of 200 more go to $work/places, for the load to poll.
+fill_queue() {
+    local url=http://127.0.0.1:${port:?}/_stockgate/sales/tickets/queue uid
+    "${gate:?}" rehearse "$url" --method POST --buyers 20000 --connections 256 --forwarded-for &>/dev/null
+    for uid in {1..200}; do
+        printf 'next\nurl=%s\nnoproxy=*\ndata=""\ncookie=uid=9000%d\nheader="X-Forwarded-For: 198.18.0.%d"\n' "$url" "$uid" "$uid"
+    done | tail -n +2 | curl --silent --parallel --no-progress-meter --config - | jq -er .entrant >"$work/places" ||
+        die "could not join the queue"
+}
+
+# Every other address, so that no two merge into a range.
+with_long_deny_list() {
+    awk 'BEGIN { for (n = 0; n < 2e6; n += 2) printf "10.%d.%d.%d\n", n / 65536, n / 256 % 256, n % 256 }' >"$work/deny.txt"
+    extend_section filter <<<'deny_ips_file = "deny.txt"'
+}
+
+with_many_agents() {
+    echo "deny_agents = [$(printf '"crawler%d/[0-9]+", ' {1..1000})]" | extend_section filter
+}
+
+with_many_routes() {
+    printf '[[route]]\naction = "buy"\npath = "/buy%d.php"\nitem = "param:id"\nsold = { status = 200 }\n' {2..500} |
+        append_config
+}
+
+with_many_items() {
+    { printf '[[sale]]\nname = "catalogue"\n[sale.stock]\n' && printf '%d = 5\n' {100003..200000}; } | append_config
+}
