@@ -76,15 +76,17 @@ function edge.answer()
 end
 
 function edge.learn()
-    local note = var.upstream_http_stockgate_edge
+    -- The status is the cheaper look-up, and is absent whenever the edge answered.
+    local statuses = var.upstream_status
+    local note = statuses and var.upstream_http_stockgate_edge
     if not note then
         return
     end
-    local milliseconds, length, encoded = note:match("^(%d+) (%d+) (%S+)$")
+    local milliseconds, length, encoded = note:match("^(%d%d?%d?) (%d+) (%S+)$")
     -- A body that Nginx has put in a file looks like none.
     local line, body = var.request, var.request_body or ""
     local key = variant(body)
-    if tonumber(length) ~= #body or #line + #key > MAX_KEY then
+    if length ~= tostring(#body) or #line + #key > MAX_KEY then
         return
     end
 
@@ -92,7 +94,7 @@ function edge.learn()
     -- Counted from before the gate was asked, so that a slow reply cannot stretch it.
     answer.since = req.start_time()
     answer.renew, answer.expires = answer.since + hold / 2, answer.since + hold
-    answer.status = tonumber(var.upstream_status:match("%d+$"))
+    answer.status = tonumber(statuses:match("%d+$"))
 
     if count == MAX_ANSWERS then
         -- What the crowd asks for is back after one request.

@@ -82,18 +82,20 @@ fn other_requests_are_handed_over() {
 }
 
 #[test]
-fn new_stock_is_hidden_no_longer_than_the_bound() {
+fn a_returned_unit_is_hidden_no_longer_than_the_bound() {
     let shop = Shop::start();
-    let gate = Gate::start(Config::sale(&shop, 0));
+    let gate = Gate::start(Config::sale(&shop, 1).with("limits.repeat_window = '100ms'"));
     let nginx = Nginx::with_edge(&gate);
-    answer_of_edge(&nginx, &buy("ann"));
+    nginx.send(buy_with("ann", "shop=fail"));
+    gate.expect_counts("1001", Counts::default().in_doubt(1));
+    let doubts = gate.admin().send(get("/api/doubts").header("Authorization", format!("Bearer {}", gate.token())));
+    let doubt = doubts.json()["reservations"][0]["id"].as_str().unwrap().to_owned();
+    answer_of_edge(&nginx, &buy("bob")).assert_refused(409, "sold_out");
 
-    gate.configure(Config::sale(&shop, 1));
-    gate.cli(&["reload"]);
-    wait_until("the unit", || gate.counts("1001").available == 1);
+    gate.cli(&["resolve", &doubt, "--as", "released"]).succeeded();
     sleep(LONGEST_HOLD);
 
-    nginx.send(buy("ann")).assert_sold();
+    nginx.send(buy("bob")).assert_sold();
 }
 
 #[test]
