@@ -3,9 +3,9 @@ import js from "@eslint/js";
 const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
 
 export default [
-  { ignores: ["*", "!src"] },
+  { ignores: ["*", "!src", "!examples"] },
   {
-    files: ["src/**/*.js"],
+    files: ["src/**/*.js", "examples/shop/*.js"],
     rules: {
       ...js.configs.recommended.rules,
       // tsc knows the browser's globals, and checks this.

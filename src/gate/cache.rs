@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, Uri, header};
-use http_body_util::{Either, Full};
 use moka::future::Cache;
 use sha2::{Digest, Sha256};
 
@@ -18,27 +17,21 @@ use crate::config::{Caching, Code};
 use crate::php::{Head, Target, path};
 use crate::sale::millis;
 use crate::telemetry::RequestOutcome;
-use crate::upstream::{Body, Class, Inflow, accepts_gzip};
+use crate::upstream::{Body, Class, Inflow, accepts_gzip, kept_response};
 
 const STATE: HeaderName = HeaderName::from_static("stockgate-cache");
+const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 /// A failure stands in for the page this long at most, so that a shop that is down is not asked by everyone.
 const FAILURE_TTL: Duration = Duration::from_secs(1);
 const WARM_BEFORE_OPENING: Duration = Duration::from_secs(60);
 const COST_OF_A_PAGE: usize = 1024;
-/// Variables that Nginx sets for every site. Any other may tell visitors or stores apart, and so is part of the key.
-const USUAL_PARAMS: [&str; 11] = [
-    "REQUEST_",
-    "QUERY_",
-    "CONTENT_",
-    "SCRIPT_",
-    "DOCUMENT_",
-    "PATH_",
-    "SERVER_",
-    "GATEWAY_",
-    "REDIRECT_",
-    "HTTPS",
-    "REMOTE_",
-];
+/// Starts of the FastCGI variables that differ between requests for one page. The others say which site and script
+/// Nginx chose, which the path and the Host header alone do not, and so are part of the key.
+const PASSING_PARAMS: [&str; 6] = ["REQUEST_", "QUERY_STRING", "CONTENT_", "REMOTE_", "SERVER_PROTOCOL", "SERVER_ADDR"];
+/// Who a shared page is fetched as. Not loopback, to which shops show debug bars and pages under maintenance.
+const NOBODY: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
+/// A reload differs from a first view in these.
+static SAY_HOW_IT_WAS_ASKED: [HeaderName; 3] = [header::REFERER, header::IF_NONE_MATCH, header::IF_MODIFIED_SINCE];
 
 type Key = [u8; 32];
 
@@ -54,8 +47,10 @@ pub struct Page {
 
 impl Pages {
     pub fn new(size: u64) -> Self {
-        let weigh =
-            |_: &Key, page: &Arc<Page>| (COST_OF_A_PAGE + page.response.body().len()).try_into().unwrap_or(u32::MAX);
+        let weigh = |_: &Key, page: &Arc<Page>| {
+            let headers: usize = page.response.headers().values().map(HeaderValue::len).sum();
+            (COST_OF_A_PAGE + headers + page.response.body().len()).try_into().unwrap_or(u32::MAX)
+        };
         Self(Cache::builder().max_capacity(size).weigher(weigh).time_to_idle(Duration::from_secs(3600)).build())
     }
 }
@@ -82,8 +77,8 @@ impl Page {
         headers.clear();
         self.response.headers().iter().for_each(|(name, value)| _ = headers.append(name, value.clone()));
         headers.insert(STATE, HeaderValue::from_static(state));
-        let mut response = Response::new(Either::Left(Full::new(self.response.body().clone())));
-        (*response.status_mut(), *response.headers_mut()) = (self.response.status(), headers);
+        let mut response = kept_response(headers, self.response.body().clone());
+        *response.status_mut() = self.response.status();
         response
     }
 }
@@ -103,7 +98,11 @@ impl Gate {
                 let state = if now < page.fetched + settings.ttl { "hit" } else { "stale" };
                 Ok((RequestOutcome::Cached, page.respond(state, visit.head.headers)))
             }
-            _ if settings.is_per_visitor => Box::pin(self.fetch_own(rules, settings, key, visit.head)).await,
+            _ if settings.is_per_visitor => {
+                // Hanging up stops no script, so the visitor's turn must outlive them.
+                let fetch = tokio::spawn(self.clone().fetch_own(rules.clone(), route, key, visit.head));
+                fetch.await.unwrap_or(Err(Code::Overloaded.into()))
+            }
             _ => {
                 // In a task of its own, so that the first visitor's hanging up does not cost the others a second render.
                 let fetch =
@@ -143,15 +142,22 @@ impl Gate {
         }
     }
 
-    async fn fetch_own(&self, rules: &Rules, settings: &Caching, key: Key, mut head: Head) -> Served {
+    async fn fetch_own(self: Arc<Self>, rules: Arc<Rules>, route: usize, key: Key, mut head: Head) -> Served {
+        let visitor = self.browsing_turn(&rules, &head, &[]).await?;
+        let has_session = repeat::holds_secret(&head);
         head.rewrite(Method::GET, head.target.clone());
         super::asking::CONDITIONAL.iter().for_each(|name| drop(head.headers.remove(name)));
-        let (page, cookies) = self.fetch_page(rules, settings, head).await?;
-        if page.response.status() == StatusCode::OK {
+        let (page, cookies) = self.fetch_page(&rules, &rules.config.routes[route].caching, head).await?;
+        // A page that starts a session may hold its token, and two newcomers behind one address can look the same.
+        if page.response.status() == StatusCode::OK && (has_session || cookies.is_empty()) {
             self.pages.0.insert(key, page.clone()).await;
         }
         let mut response = page.respond("miss", HeaderMap::new());
         cookies.into_iter().for_each(|cookie| _ = response.headers_mut().append(header::SET_COOKIE, cookie));
+        if let Some((party, _turn)) = visitor {
+            let headers = response.headers().clone();
+            self.follow_holder(&rules, &party, &headers).await;
+        }
         Ok((RequestOutcome::Ordinary, response))
     }
 
@@ -167,6 +173,9 @@ impl Gate {
         let cookies = response.headers().get_all(header::SET_COOKIE).iter().cloned().collect();
         response.headers_mut().remove(header::SET_COOKIE);
         // A slice would keep the whole buffer that it was read into.
+        for value in response.headers_mut().values_mut() {
+            *value = HeaderValue::from_bytes(value.as_bytes()).unwrap_or_else(|_| value.clone());
+        }
         let (response, fetched) = (response.map(|body| Bytes::copy_from_slice(&body)), clock::uptime());
         Ok((
             Arc::new(Page { response, fetched, due: AtomicU64::new((fetched + settings.ttl).as_millis() as u64) }),
@@ -238,7 +247,7 @@ fn key(rules: &Rules, settings: &Caching, head: &Head) -> Option<Key> {
     add(head.target.path());
     let own_params = head.cgi.iter().flat_map(|cgi| &cgi.params);
     for (name, value) in
-        own_params.filter(|(name, _)| !USUAL_PARAMS.iter().any(|usual| name.starts_with(usual.as_bytes())))
+        own_params.filter(|(name, _)| !PASSING_PARAMS.iter().any(|start| name.starts_with(start.as_bytes())))
     {
         add(&[&name[..], b"=", value].concat());
     }
@@ -250,7 +259,7 @@ fn key(rules: &Rules, settings: &Caching, head: &Head) -> Option<Key> {
         }
         add(head.client.to_string().as_bytes());
         repeat::telling_headers(rules, head)
-            .filter(|(name, _)| *name != header::REFERER && !name.as_str().starts_with("sec-fetch"))
+            .filter(|(name, _)| !SAY_HOW_IT_WAS_ASKED.contains(name) && !name.as_str().starts_with("sec-fetch"))
             .for_each(|(name, value)| {
                 add(name.as_str().as_bytes());
                 add(value.as_bytes());
@@ -268,7 +277,7 @@ fn kept_params<'h>(settings: &Caching, head: &'h Head) -> impl Iterator<Item = &
 
 /// The request, with only what is in the key.
 fn anonymous(settings: &Caching, visitor: &Head) -> Head {
-    let mut head = Head { headers: HeaderMap::new(), client: Ipv4Addr::LOCALHOST.into(), ..visitor.clone() };
+    let mut head = Head { headers: HeaderMap::new(), client: NOBODY.into(), ..visitor.clone() };
     let query = kept_params(settings, visitor).collect::<Vec<_>>().join(&b'&');
     head.rewrite(Method::GET, visitor.target.with_query((!query.is_empty()).then(|| query.into())));
     head.headers.extend(visitor.headers.get(header::HOST).map(|host| (header::HOST, host.clone())));
@@ -276,9 +285,14 @@ fn anonymous(settings: &Caching, visitor: &Head) -> Head {
         .extend(accepts_gzip(&visitor.headers).then(|| (header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"))));
     head.headers.insert(header::ACCEPT, HeaderValue::from_static("text/html,*/*"));
     head.headers.insert(header::USER_AGENT, HeaderValue::from_static("Mozilla/5.0 (compatible; stockgate)"));
+    if head.cgi.is_none() {
+        // An HTTP shop that is not told of TLS redirects to it, for ever.
+        head.headers.insert("x-forwarded-proto", HeaderValue::from_static(if head.https { "https" } else { "http" }));
+        head.headers.extend(HeaderValue::try_from(NOBODY.to_string()).map(|nobody| (FORWARDED_FOR, nobody)));
+    }
     if let Some(cgi) = &mut head.cgi {
         cgi.params.retain(|(name, _)| !name.starts_with(b"REMOTE_"));
-        cgi.params.push((Bytes::from_static(b"REMOTE_ADDR"), Bytes::from_static(b"127.0.0.1")));
+        cgi.params.push((Bytes::from_static(b"REMOTE_ADDR"), NOBODY.to_string().into()));
     }
     head
 }

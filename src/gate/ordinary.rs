@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout};
 
 use super::routing::{Intent, NO_ITEM, Routes};
 use super::turns::{Purpose, Turn};
-use super::{Gate, Rules, Served, Visit};
+use super::{Gate, Refusal, Rules, Served, Visit};
 use crate::config::Code;
 use crate::php::{Head, Unreadable, View, path};
 use crate::sale::Party;
@@ -26,16 +26,28 @@ impl Gate {
             let limits = &rules.config.limits;
             visit.body.gather(&self.spool, limits.max_upload, limits.client_timeout).await?;
         }
-        // Any page may change a cart, so each waits for its visitor's checkout.
-        let mut visitor = None;
-        if rules.has_carts && class == Class::Browse {
-            let path = path::normalise(visit.head.target.path())?;
-            let holders = buyer::holders(&rules.config.buyer, &rules.view(&visit.head, &path, visit.body.bytes())?)?;
-            let party = Party { buyer: None, holders };
-            let turn = self.take_turn(rules, &party, Purpose::Browse).await?;
-            visitor = Some((party, Arc::new(turn)));
-        }
+        let visitor = match class {
+            Class::Browse => self.browsing_turn(rules, &visit.head, visit.body.bytes()).await?,
+            _ => None,
+        };
         self.forward_ordinary(rules, class, visit, visitor).await
+    }
+
+    /// Any page may change a cart, so each waits for its visitor's checkout.
+    pub(super) async fn browsing_turn(
+        &self,
+        rules: &Arc<Rules>,
+        head: &Head,
+        body: &[u8],
+    ) -> Result<Option<(Party, Arc<Turn>)>, Refusal> {
+        if !rules.has_carts {
+            return Ok(None);
+        }
+        let path = path::normalise(head.target.path())?;
+        let party =
+            Party { buyer: None, holders: buyer::holders(&rules.config.buyer, &rules.view(head, &path, body)?)? };
+        let turn = self.take_turn(rules, &party, Purpose::Browse).await?;
+        Ok(Some((party, Arc::new(turn))))
     }
 
     pub(super) async fn forward_ordinary(

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{JSON, Lobby, Reply, SHARED};
 use crate::config::{Code, Sale};
 use crate::gate::Refusal;
+use crate::sale::pass::Entrant;
 use crate::sale::queue::{Entrants, Lane, commitment};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -22,7 +23,7 @@ impl Lobby {
     pub(super) async fn draw(&self, sale: &Sale) -> Result<Reply, Refusal> {
         let queue = self.queue(sale)?;
         let seed = self.gate.controls.load().secrets_of(&sale.name).ok_or(Code::StoreUnavailable)?.seed;
-        let mut draw = Draw { sale: sale.name.clone(), commitment: commitment(&seed), seed: None, order: None };
+        let draw = Draw { sale: sale.name.clone(), commitment: commitment(&seed), seed: None, order: None };
         if queue.index.read().admissions.is_none() {
             return Ok(Reply::new(JSON, SHARED, serde_json::to_vec(&draw).unwrap_or_default()));
         }
@@ -35,14 +36,21 @@ impl Lobby {
                 entrants.zip(ranks).for_each(|((entrant, _), rank)| order[*rank as usize] = entrant);
                 order
             });
-            let of = draw.commitment.clone();
-            let write = move || {
-                (draw.seed, draw.order) =
-                    (Some(hex::encode(seed)), Some(order.iter().map(|name| hex::encode(name).into()).collect()));
-                serde_json::to_vec(&draw).unwrap_or_default()
-            };
-            *published = Some((of, tokio::task::spawn_blocking(write).await.map_err(|_| Code::Overloaded)?.into()));
+            let (of, sale) = (draw.commitment, draw.sale);
+            let json = tokio::task::spawn_blocking(move || publish(&sale, &seed, &order)).await;
+            *published = Some((of, json.map_err(|_| Code::Overloaded)?.into()));
         }
         Ok(Reply::new(JSON, "public, max-age=60", published.as_ref().map(|(_, json)| json.clone()).unwrap_or_default()))
     }
+}
+
+/// A `Draw` as JSON, written by hand: for a million entrants, a string each and a growing buffer cost more than the queue.
+fn publish(sale: &str, seed: &[u8; 32], order: &[Entrant]) -> String {
+    let (commitment, seed) = (commitment(seed), hex::encode(seed));
+    let mut json = format!(r#"{{"sale":"{sale}","commitment":"{commitment}","seed":"{seed}","order":["#);
+    json.reserve_exact(order.len() * (2 * size_of::<Entrant>() + r#""","#.len()) + "]}".len());
+    for (index, entrant) in order.iter().enumerate() {
+        json.extend([if index == 0 { "\"" } else { ",\"" }, &hex::encode(entrant), "\""]);
+    }
+    json + "]}"
 }

@@ -9,7 +9,7 @@ use crate::config::{Code, Sale};
 use crate::gate::{Refusal, Rules, Visit};
 use crate::php::{Expr, Head, View};
 use crate::sale::party::lasting_pseudonym;
-use crate::sale::pass::{GUEST_COOKIE, PASS_NAME, Secrets};
+use crate::sale::pass::{GUEST_COOKIE, PASS_NAME, Secrets, expiry};
 use crate::sale::{Millis, Phase, millis};
 
 const A_WEEK: Millis = 7 * 86_400_000;
@@ -89,6 +89,12 @@ impl Lobby {
             None => Ok(()),
         }
     }
+}
+
+/// When the pass in the visitor's cookie says that it ends. Only a purchase checks that it is theirs.
+pub(super) fn shown_pass(sale: &Sale, head: &Head) -> Reply {
+    let pass = head.cookie(&format!("{PASS_NAME}_{}", sale.name)).and_then(|pass| std::str::from_utf8(pass).ok());
+    Reply::new(JSON, PRIVATE, json!({"expires": pass.and_then(expiry).map(clock::show)}).to_string())
 }
 
 pub(super) fn pass_cookie(sale: &Sale, pass: &str, expires: Millis, head: &Head) -> String {

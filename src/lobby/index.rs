@@ -68,6 +68,11 @@ impl Index {
         self.lanes.each_ref().map(|lane| lane.length as u32)
     }
 
+    /// How many have had their turn, or have it now.
+    pub fn called(&self) -> u32 {
+        self.admissions.iter().flat_map(|admissions| admissions.called).sum()
+    }
+
     /// The entrant's best place. Before the draw a public rank is only the order of joining.
     pub fn place(&self, entrant: &Entrant) -> Option<(Lane, u32)> {
         let in_lane = |lane: Lane| Some((lane, *self.lanes[lane as usize].positions.get(entrant)?));

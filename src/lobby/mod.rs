@@ -16,7 +16,6 @@ use bytes::Bytes;
 use compact_str::CompactString;
 use foldhash::HashMap;
 use http::{HeaderMap, HeaderValue, Method, Response, header};
-use http_body_util::{Either, Full};
 
 use self::captcha::Verifier;
 use self::page::Rendered;
@@ -26,7 +25,7 @@ use crate::config::{Code, Sale};
 use crate::gate::{Gate, Refusal, Rules, Visit};
 use crate::php::Head;
 use crate::telemetry::RequestOutcome;
-use crate::upstream::Body;
+use crate::upstream::{Body, kept_response};
 
 const PREFIX: &[u8] = b"/_stockgate/";
 const JSON: &str = "application/json";
@@ -62,9 +61,7 @@ impl Reply {
         for cookie in self.cookies.into_iter().filter_map(|cookie| HeaderValue::try_from(cookie).ok()) {
             headers.append(header::SET_COOKIE, cookie);
         }
-        let mut response = Response::new(Either::Left(Full::new(self.body)));
-        *response.headers_mut() = headers;
-        response
+        kept_response(headers, self.body)
     }
 }
 
@@ -105,9 +102,10 @@ impl Lobby {
         Ok(Some(match segments(head)? {
             ["sales", name, ""] => self.sale_state(rules, sale(rules, name)?),
             ["sales", name, "queue"] => self.poll(sale(rules, name)?, head)?,
+            ["sales", name, "pass"] => entry::shown_pass(sale(rules, name)?, head),
             ["sales", name, "page"] => self.page(rules, sale(rules, name)?, head)?,
             ["sales", _, "draw"] => return Ok(None),
-            ["stockgate.js", "", ""] => page::script(),
+            [name, "", ""] => page::file(name)?,
             // For shops whose scripts can only send the visitor to another page.
             ["refusals", name, ""] => {
                 let code = Code::ALL.iter().find(|code| code.name() == name).unwrap_or(&Code::NotFound);

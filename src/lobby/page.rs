@@ -14,15 +14,22 @@ use crate::gate::Rules;
 use crate::php::Head;
 
 const TEMPLATE: &str = include_str!("page.html");
-const SCRIPT: &str = include_str!("stockgate.js");
+const JAVASCRIPT: &str = "text/javascript; charset=utf-8";
 const LANGUAGES: [&str; 2] = ["en", "zh"];
 
 /// Each sale's page in each language, and the config that it was made from.
 #[derive(Default)]
 pub struct Rendered(DashMap<(CompactString, &'static str), (Weak<Sale>, Bytes)>);
 
-pub(super) fn script() -> Reply {
-    Reply::new("text/javascript; charset=utf-8", "public, max-age=300", SCRIPT)
+pub(super) fn file(name: &str) -> Result<Reply, Code> {
+    let (content_type, text) = match name {
+        "stockgate.js" => (JAVASCRIPT, include_str!("stockgate.js")),
+        "follow.js" => (JAVASCRIPT, include_str!("follow.js")),
+        "page.js" => (JAVASCRIPT, include_str!("page.js")),
+        "page.css" => ("text/css; charset=utf-8", include_str!("page.css")),
+        _ => return Err(Code::NotFound),
+    };
+    Ok(Reply::new(content_type, "public, max-age=300", text))
 }
 
 impl Lobby {

@@ -17,7 +17,7 @@ use crate::filter::network_of;
 use crate::gate::{Refusal, Rules, SaleState, Visit};
 use crate::php::Head;
 use crate::sale::pass::Entrant;
-use crate::sale::queue::{Lane, Origin};
+use crate::sale::queue::{Lane, Origin, commitment};
 use crate::sale::{Millis, millis};
 
 const PLACE_COOKIE: &str = "stockgate_place";
@@ -48,7 +48,8 @@ pub struct Joining {
 /// What the usher last worked out, in buyers, so that a poll need not.
 #[derive(Default)]
 pub struct Forecast {
-    /// Those whom the units could serve that nobody has a turn for, coming waves included.
+    /// Those called so far, and those whom the units could serve that nobody has a turn for, coming waves included.
+    /// Calling someone leaves this sum as it is, so it stays true between two forecasts.
     pub certain: AtomicU32,
     /// Those whom all units not yet sold could serve.
     pub possible: AtomicU32,
@@ -117,11 +118,12 @@ impl Lobby {
 
     fn report(&self, sale: &Sale, queue: &Queue, entrant: Option<Entrant>, head: &Head) -> Reply {
         let (now, forecast) = (clock::now(), &queue.forecast);
-        let (standing, joined) = {
+        let (standing, joined, called) = {
             let index = queue.index.read();
             (
                 entrant.map_or(Standing::NotJoined, |entrant| standing(&index, &entrant, now)),
                 index.lengths().iter().sum::<u32>(),
+                index.called(),
             )
         };
         let standing = match standing {
@@ -131,30 +133,37 @@ impl Lobby {
             standing => standing,
         };
         let state = forecast.state.lock().map_or("upcoming", SaleState::name);
-        let (mut json, mut cookies) = (String::with_capacity(200), Vec::new());
+        let (mut json, mut cookies) = (String::with_capacity(320), Vec::new());
         let _ = write!(json, r#"{{"state":"{state}","joined":{joined},"#);
+        let controls = self.gate.controls.load();
+        let secrets = controls.secrets_of(&sale.name);
+        if let Some(secrets) = secrets {
+            let _ = write!(json, r#""commitment":"{}","#, commitment(&secrets.seed));
+        }
         if let Some(entrant) = entrant.filter(|_| !matches!(standing, Standing::NotJoined)) {
             let _ = write!(json, r#""entrant":"{}","#, hex::encode(entrant));
         }
         let _ = match standing {
             Standing::NotJoined => write!(json, r#""status":"not_joined"}}"#),
             Standing::Entered => {
-                write!(json, r#""status":"entered","outlook":"{}"}}"#, forecast.outlook(joined.saturating_sub(1), true))
+                write!(
+                    json,
+                    r#""status":"entered","outlook":"{}"}}"#,
+                    forecast.outlook(0, joined.saturating_sub(1), true)
+                )
             }
             Standing::Waiting { ahead } => {
                 write!(
                     json,
                     r#""status":"waiting","position":{},"outlook":"{}"}}"#,
                     ahead + 1,
-                    forecast.outlook(ahead, false)
+                    forecast.outlook(called, ahead, false)
                 )
             }
             Standing::Expired => write!(json, r#""status":"expired"}}"#),
             Standing::Admitted { until } => {
-                let secrets = self.gate.controls.load();
                 let pass =
-                    secrets.secrets_of(&sale.name).zip(entrant).map(|(secrets, entrant)| secrets.pass(&entrant, until));
-                let pass = pass.unwrap_or_default();
+                    secrets.zip(entrant).map(|(secrets, entrant)| secrets.pass(&entrant, until)).unwrap_or_default();
                 cookies.push(pass_cookie(sale, &pass, until, head));
                 write!(json, r#""status":"admitted","pass":"{pass}","expires":"{}"}}"#, clock::show(until))
             }
@@ -183,9 +192,9 @@ fn standing(index: &Index, entrant: &Entrant, now: Millis) -> Standing {
 
 impl Forecast {
     /// Before the draw anyone may come first, so nobody is out of reach.
-    fn outlook(&self, ahead: u32, is_before_draw: bool) -> &'static str {
+    fn outlook(&self, called: u32, ahead: u32, is_before_draw: bool) -> &'static str {
         let (certain, possible) = (self.certain.load(Ordering::Relaxed), self.possible.load(Ordering::Relaxed));
-        if ahead < certain {
+        if called + ahead < certain {
             "likely"
         } else if possible == 0 {
             "sold_out"

@@ -38,6 +38,7 @@ impl Lobby {
         let admission = if lobby.has_queue { "queue" } else { "race" };
         write!(json, r#"{{"state":"{}","admission":"{admission}","#, self.gate.sale_state(rules, sale, now).name())?;
         write!(json, r#""pass":{},"captcha":{},"#, lobby.requires_pass, lobby.requires_captcha)?;
+        write!(json, r#""after_close":"{}","#, if sale.ordinary_after_close { "ordinary" } else { "refuse" })?;
         let (opens, closes) = (sale.schedule.opens, sale.schedule.closes);
         for (name, time) in
             [("now", Some(now)), ("opens", opens), ("closes", closes), ("next_wave", sale.next_wave(now))]

@@ -20,9 +20,12 @@ use crate::sale::pass::{Entrant, Secrets};
 use crate::sale::queue::{self, Admissions, Entrants, Lane, Origin};
 use crate::sale::{Book, Millis, Phase, Transition, millis};
 use crate::store::Unavailable;
+use crate::telemetry::Sampler;
 
 const TICK: Duration = Duration::from_millis(200);
 const MAX_TURNS: usize = 2000;
+/// Another gate may make the draw this much before the opening, by this one's clock.
+const CLOCK_SKEW: Millis = 5000;
 
 impl Lobby {
     /// Gives each sale of the config its secrets and its usher.
@@ -61,7 +64,7 @@ impl Lobby {
         let is_wanted = |name: &str| config.sales.iter().any(|sale| sale.name == name && sale.lobby.has_queue);
         let mut queues = HashMap::clone(&self.queues.load());
         queues.retain(|name, _| is_wanted(name));
-        ushers.retain(|name, _| is_wanted(name));
+        ushers.retain(|name, usher| is_wanted(name) && !usher.is_finished());
         for (name, queue) in &queues {
             let start = || AbortOnDropHandle::new(tokio::spawn(self.clone().usher(name.clone(), queue.clone())));
             ushers.entry(name.clone()).or_insert_with(start);
@@ -141,11 +144,15 @@ impl Lobby {
 
         let (now, forecast) = (clock::now(), &queue.forecast);
         let state = self.gate.sale_state(rules, sale, now);
+        if queue.index.read().admissions.is_some() {
+            warn_if_drawn_early(sale, now);
+        }
         let supply = ledger.read(|book| self.supply(book, rules, sale, &queue.index.read(), now));
         let in_waves = sale.due_in_waves(Millis::MAX).into_values().map(u64::from).sum::<u64>()
             - sale.due_in_waves(now).into_values().map(u64::from).sum::<u64>();
         let (coming, is_closed) = (buyers_served(sale, in_waves), state == SaleState::Closed);
-        forecast.certain.store(if is_closed { 0 } else { supply.unpromised.saturating_add(coming) }, Ordering::Relaxed);
+        let certain = supply.unpromised.saturating_add(coming).saturating_add(queue.index.read().called());
+        forecast.certain.store(if is_closed { 0 } else { certain }, Ordering::Relaxed);
         forecast.possible.store(if is_closed { 0 } else { supply.unsold.saturating_add(coming) }, Ordering::Relaxed);
         let is_everyone_called = {
             let index = queue.index.read();
@@ -163,7 +170,7 @@ impl Lobby {
         }
         // As many at a time as PHP has idle workers, and none while others already wait for one.
         let slots = || rules.backends().filter(|backend| !backend.is_down()).map(|backend| &backend.slots);
-        let idle: usize = slots().map(|slots| (slots.total() - slots.in_use()).saturating_sub(slots.waiting())).sum();
+        let idle: usize = slots().map(|slots| slots.total().saturating_sub(slots.in_use() + slots.waiting())).sum();
         let call = |book: &Book, now| {
             let mut index = queue.index.write();
             index.catch_up(book, &sale.name);
@@ -183,7 +190,8 @@ impl Lobby {
             available += counts.available().unsigned_abs();
             unsold += (counts.available() + counts.held()).unsigned_abs();
         }
-        let turns: Vec<_> = index.admissions.iter().flat_map(|admissions| admissions.turns(now)).collect();
+        let mut turns: Vec<_> = index.admissions.iter().flat_map(|admissions| admissions.turns(now)).collect();
+        turns.sort_unstable_by_key(|turn| (turn.lane as u8, turn.ranks.start));
         let controls = self.gate.controls.load();
         // Someone who has reserved has had what their turn promised, even if the shop then refused them.
         let since = turns.iter().map(|turn| turn.until - millis(sale.lobby.pass_ttl)).min().unwrap_or(now);
@@ -192,8 +200,11 @@ impl Lobby {
             .filter(|held| held.item.sale == sale.name)
             .map(|held| held.buyer.as_str())
             .collect();
-        let has_turn =
-            |(lane, rank): &(Lane, u32)| turns.iter().any(|turn| turn.lane == *lane && turn.ranks.contains(rank));
+        // This runs under the ledger's lock, for thousands of buyers and of turns.
+        let has_turn = |&(lane, rank): &(Lane, u32)| {
+            let at = turns.partition_point(|turn| (turn.lane as u8, turn.ranks.end) <= (lane as u8, rank));
+            turns.get(at).is_some_and(|turn| turn.lane == lane && turn.ranks.contains(&rank))
+        };
         let place = |buyer| index.place(&controls.secrets_of(&sale.name)?.entrant(buyer));
         let served = buyers.into_iter().filter_map(place).filter(has_turn).count();
         let promised = turns.iter().map(|turn| turn.ranks.len()).sum::<usize>().saturating_sub(served);
@@ -201,6 +212,14 @@ impl Lobby {
             unpromised: buyers_served(sale, available).saturating_sub(promised as u32),
             unsold: buyers_served(sale, unsold),
         }
+    }
+}
+
+fn warn_if_drawn_early(sale: &Sale, now: Millis) {
+    static LOG: Sampler = Sampler::every_seconds(60);
+    if sale.schedule.phase(now + CLOCK_SKEW) == Phase::Upcoming && LOG.is_due(now) {
+        let help = "to shuffle those who join before the new opening, give the sale a new name";
+        tracing::warn!(sale = %sale.name, help, "the sale has been open before, so its draw is already made");
     }
 }
 

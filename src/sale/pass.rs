@@ -67,10 +67,15 @@ impl Secrets {
     }
 
     pub fn admits(&self, pass: &str, buyer: &str, now: Millis) -> bool {
-        let expires = pass.split('-').next().and_then(|expires| expires.parse().ok()).filter(|expires| now < *expires);
+        let expires = expiry(pass).filter(|expires| now < *expires);
         let genuine = expires.map(|expires| self.pass(&self.entrant(buyer), expires));
         genuine.is_some_and(|genuine| subtle::ConstantTimeEq::ct_eq(genuine.as_bytes(), pass.as_bytes()).into())
     }
+}
+
+/// As the pass itself claims.
+pub fn expiry(pass: &str) -> Option<Millis> {
+    pass.split('-').next()?.parse().ok()
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The queue as the ledger keeps it: pages of entrants in order of joining, and one record of who has been let in.
 
 use compact_str::{CompactString, format_compact};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::pass::Entrant;
@@ -30,8 +30,15 @@ impl Lane {
 pub struct Page {
     pub sale: CompactString,
     /// Each entrant's name and then their origin.
-    #[serde(with = "hex")]
+    #[serde(serialize_with = "hex::serialize", deserialize_with = "exact_hex")]
     pub entrants: Vec<u8>,
+}
+
+/// `hex` grows its vector by doubling, and the spare room would stay for as long as the page.
+fn exact_hex<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let mut bytes = vec![0; text.len() / 2];
+    hex::decode_to_slice(text, &mut bytes).map(|()| bytes).map_err(serde::de::Error::custom)
 }
 
 /// One lane of one sale's queue.

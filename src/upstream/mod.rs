@@ -3,6 +3,7 @@
 mod body;
 pub mod fastcgi;
 mod http;
+mod kept;
 mod ring;
 mod script;
 mod slots;
@@ -18,6 +19,7 @@ use ::http::{HeaderMap, Response, header};
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub use body::{Body, Frames, IN_MEMORY, Inflow, Spool};
+pub use kept::kept_response;
 pub use slots::{Class, Slots};
 pub use whole::{Whole, accepts_gzip};
 

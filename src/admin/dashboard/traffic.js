@@ -16,12 +16,16 @@ const SECONDS_KEPT = 300;
 /** Outcomes grouped by what they mean to an operator, bottom of the chart first. The last group takes the rest. */
 const GROUPS = [
   { label: "Purchases", colour: "green", outcomes: ["purchase", "repeat"] },
-  { label: "Browsing", colour: "blue", outcomes: ["ordinary", "callback"] },
+  { label: "Browsing", colour: "blue", outcomes: ["ordinary", "callback", "cached", "lobby"] },
   { label: "Errors", colour: "red", outcomes: ["shop_unreachable", "outcome_unknown", "store_unavailable"] },
   { label: "Busy or paused", colour: "amber", outcomes: ["overloaded", "paused"] },
   { label: "Limited", colour: "violet", outcomes: ["rate_limited", "buyer_limit"] },
-  { label: "Blocked", colour: "pink", outcomes: ["blocked_ip", "blocked_agent", "blocked_buyer"] },
-  { label: "Not open", colour: "teal", outcomes: ["not_open", "closed"] },
+  {
+    label: "Blocked",
+    colour: "pink",
+    outcomes: ["blocked_ip", "blocked_agent", "blocked_buyer", "captcha_failed", "bad_invitation"],
+  },
+  { label: "Not open", colour: "teal", outcomes: ["not_open", "closed", "pass_required"] },
   { label: "Sold out", colour: "grey", outcomes: ["sold_out", "all_held"] },
   { label: "Other refusals", colour: "brown", outcomes: [] },
 ];
