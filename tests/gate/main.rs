@@ -20,6 +20,7 @@ mod filters;
 mod init;
 mod lifecycle;
 mod line;
+mod lobby;
 mod matchers;
 mod operating;
 mod ordinary_traffic;

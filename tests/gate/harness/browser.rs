@@ -1,5 +1,6 @@
 //! A real headless Chromium, driven through chromedriver. Elements are named by CSS selectors.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::process::{Folder, Process, is_root, program};
@@ -56,6 +57,27 @@ impl Browser {
     #[track_caller]
     pub fn visit(&self, url: &str) {
         self.command("/url", json!({"url": url})).unwrap();
+    }
+
+    pub fn reload(&self) {
+        self.command("/refresh", json!({})).unwrap();
+    }
+
+    /// In a colour scheme, `light` or `dark`.
+    pub fn emulate_phone(&self, scheme: &str) {
+        let screen = json!({"width": 390, "height": 640, "deviceScaleFactor": 1, "mobile": false});
+        let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+        for (name, params) in [("Emulation.setDeviceMetricsOverride", screen), ("Emulation.setEmulatedMedia", media)] {
+            self.command("/goog/cdp/execute", json!({"cmd": name, "params": params})).unwrap();
+        }
+    }
+
+    /// Saves a picture in the folder that `TEST_SCREENSHOTS` names, if it is set.
+    pub fn screenshot(&self, name: &str) {
+        let Ok(folder) = std::env::var("TEST_SCREENSHOTS") else { return };
+        let taken = self.command("/goog/cdp/execute", json!({"cmd": "Page.captureScreenshot", "params": {}})).unwrap();
+        let png = BASE64_STANDARD.decode(taken["data"].as_str().unwrap()).unwrap();
+        std::fs::write(format!("{folder}/{name}.png"), png).unwrap();
     }
 
     /// Runs the body of a function in the page, and returns what it returns.

@@ -92,6 +92,10 @@ impl Gate {
         self.wait_for_exit();
     }
 
+    pub fn resident_bytes(&self) -> usize {
+        self.process.as_ref().expect("a running gate").resident_bytes()
+    }
+
     pub fn signal(&self, signal: Signal) {
         self.process.as_ref().expect("a running gate").signal(signal);
     }

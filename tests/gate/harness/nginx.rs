@@ -69,6 +69,7 @@ impl Nginx {
             rewrite ^/flash/(\d+)$ /buy.php?id=$1 last;
             rewrite ^/about/(\w+)$ /echo.php?page=$1 last;
             location / {{ rewrite ^ /index.php last; }}
+            include stockgate-lobby.conf;
             location ~ \.php(/|$) {{
                 root {};
                 fastcgi_pass gate;
@@ -90,11 +91,10 @@ impl Nginx {
             shop.root().display(),
             if keeps_connections { "on" } else { "off" },
         );
-        Self::start(
-            Folder::new(),
-            &format!("upstream gate {{ server {gate} max_fails=0; keepalive 16; }}"),
-            &server_block,
-        )
+        let (folder, lobby) = (Folder::new(), include_str!("../../../nginx/stockgate-lobby.conf"));
+        folder.write("stockgate-lobby.conf", lobby.replace("unix:/run/stockgate/fcgi.sock", "gate"));
+        folder.write("fastcgi_params", fs::read("/etc/nginx/fastcgi_params").unwrap());
+        Self::start(folder, &format!("upstream gate {{ server {gate} max_fails=0; keepalive 16; }}"), &server_block)
     }
 
     /// Puts a static file in the document root.

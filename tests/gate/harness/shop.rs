@@ -14,6 +14,7 @@ const SCHEMA: &str =
     "CREATE TABLE orders (id INT AUTO_INCREMENT PRIMARY KEY, buyer VARCHAR(200), item VARCHAR(64), quantity INT)";
 /// As many as the gate's default `max_in_flight`.
 const WORKERS: usize = 16;
+const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop");
 
 pub struct Shop {
     fpm: Option<Process>,
@@ -49,6 +50,13 @@ impl Shop {
 
     pub fn start_fixture(name: &str) -> Self {
         Self::new(name, Some(Port::claim()))
+    }
+
+    /// `examples/shop`, whose orders only `sql` can read.
+    pub fn start_example() -> Self {
+        let shop = Self::start_fixture(EXAMPLE);
+        shop.sql(include_str!("../../../examples/shop/schema.sql"));
+        shop
     }
 
     pub fn start_on_unix_socket() -> Self {
@@ -155,6 +163,7 @@ impl Shop {
 
     fn fpm_config(&self) -> String {
         let (state, listen) = (self.folder.path().display(), self.endpoint.to_string());
+        let prepend = if self.root == Path::new(EXAMPLE) { PathBuf::new() } else { fixtures().join("prepend.php") };
         format!(
             r#"[global]
 error_log = "{state}/fpm.log"
@@ -167,6 +176,8 @@ security.limit_extensions =
 env[SHOP_STATE] = "{state}"
 env[SHOP_DATABASE] = "{database}"
 env[SHOP_DATABASE_SOCKET] = "{socket}"
+env[SHOP_DSN] = "mysql:unix_socket={socket};dbname={database}"
+env[SHOP_DB_USER] = root
 php_admin_value[auto_prepend_file] = "{prepend}"
 php_admin_value[upload_tmp_dir] = "{state}"
 php_admin_value[post_max_size] = 64M
@@ -180,7 +191,7 @@ php_admin_value[request_order] = GPC
             listen = listen.trim_start_matches("unix:"),
             database = self.database.name,
             socket = self.database.socket().display(),
-            prepend = fixtures().join("prepend.php").display(),
+            prepend = prepend.display(),
         )
     }
 }
