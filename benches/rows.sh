@@ -85,6 +85,8 @@ row_latency() {
     compare "Winners and pages, while losers take 80% of the gate's capacity" measure_latency
     ratio winner_p99_ms 'under losers' idle at_most 2
     ratio page_p99_ms 'under losers' idle at_most 2
+    # The two ratios count only if wrk kept up.
+    bound losers_percent 'under losers' at_least 75
 }
 
 row_memory() {
