@@ -13,6 +13,8 @@ pub struct Index {
     pub admissions: Option<Admissions>,
     /// For each of those in the draw, by order of joining, their rank.
     pub ranks: Vec<u32>,
+    /// Those who joined the public lane and then showed an invitation.
+    in_both_lanes: Vec<Entrant>,
 }
 
 #[derive(Default)]
@@ -51,8 +53,10 @@ impl Index {
             *self = Self::default();
         }
         for lane in Lane::ALL {
-            let known = &mut self.lanes[lane as usize];
+            let [invited, public] = &mut self.lanes;
+            let (known, other) = if lane == Lane::Invited { (invited, public) } else { (public, invited) };
             for (entrant, origin) in (Entrants { book, sale, lane }).from(known.length) {
+                self.in_both_lanes.extend(other.has(&entrant).then_some(entrant));
                 known.positions.entry(entrant).or_insert(known.length as u32);
                 *known.origins.entry(origin).or_default() += 1;
                 (known.length, known.last) = (known.length + 1, Some(entrant));
@@ -75,9 +79,17 @@ impl Index {
 
     /// The entrant's best place. Before the draw a public rank is only the order of joining.
     pub fn place(&self, entrant: &Entrant) -> Option<(Lane, u32)> {
-        let in_lane = |lane: Lane| Some((lane, *self.lanes[lane as usize].positions.get(entrant)?));
-        let drawn =
-            |(lane, position): (Lane, u32)| (lane, self.ranks.get(position as usize).copied().unwrap_or(position));
-        in_lane(Lane::Invited).or_else(|| in_lane(Lane::Public).map(drawn))
+        let invited = self.lanes[Lane::Invited as usize].positions.get(entrant);
+        invited.map(|position| (Lane::Invited, *position)).or_else(|| self.public_place(entrant))
+    }
+
+    /// The public places that were left for an invitation, to which nobody will come.
+    pub fn vacated(&self) -> impl Iterator<Item = (Lane, u32)> {
+        self.in_both_lanes.iter().filter_map(|entrant| self.public_place(entrant))
+    }
+
+    fn public_place(&self, entrant: &Entrant) -> Option<(Lane, u32)> {
+        let position = *self.lanes[Lane::Public as usize].positions.get(entrant)?;
+        Some((Lane::Public, self.ranks.get(position as usize).copied().unwrap_or(position)))
     }
 }

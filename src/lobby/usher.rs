@@ -206,7 +206,7 @@ impl Lobby {
             turns.get(at).is_some_and(|turn| turn.lane == lane && turn.ranks.contains(&rank))
         };
         let place = |buyer| index.place(&controls.secrets_of(&sale.name)?.entrant(buyer));
-        let served = buyers.into_iter().filter_map(place).filter(has_turn).count();
+        let served = buyers.into_iter().filter_map(place).chain(index.vacated()).filter(has_turn).count();
         let promised = turns.iter().map(|turn| turn.ranks.len()).sum::<usize>().saturating_sub(served);
         Supply {
             unpromised: buyers_served(sale, available).saturating_sub(promised as u32),

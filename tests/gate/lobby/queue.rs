@@ -129,6 +129,23 @@ fn an_invitation_goes_first_and_counts_once() {
 }
 
 #[test]
+fn a_place_that_was_left_for_an_invitation_holds_nobody_up() {
+    let shop = Shop::start();
+    let gate = Gate::start(queued_sale(&shop, 2).with("sale.invitations = ['FRIEND-1']"));
+    gate.cli(&["pause"]).succeeded();
+    wait_until("the pause to reach the queue", || gate.send(get(QUEUE)).json()["state"] == "paused");
+    let [ann, bob] = ["ann", "bob"].map(|buyer| join(&gate, buyer));
+    gate.send(post(QUEUE).buyer("ann").form("invitation=FRIEND-1")).assert_ok();
+
+    gate.cli(&["resume"]).succeeded();
+
+    for (buyer, entrant) in [("bob", bob), ("ann", ann)] {
+        gate.send(buy_showing(buyer, &wait_for_turn(&gate, &entrant))).assert_sold();
+    }
+    assert_eq!(shop.buyers(), ["bob", "ann"]);
+}
+
+#[test]
 fn a_guest_is_known_by_the_gates_own_cookie() {
     let shop = Shop::start();
     let gate = Gate::start(queued_sale(&shop, 2).with("buyer = { guests = true, holder = 'cookie:PHPSESSID' }"));
