@@ -126,7 +126,9 @@ impl Buyer {
         let sources = named.into_iter().filter_map(source).collect();
         let mut buyer = Self { sources, holder: Vec::new(), allows_guests: allows_guests? };
         let usual = || Expr::parse("cookie:PHPSESSID").into_iter().chain(buyer.credentials().cloned()).collect();
-        buyer.holder = section.list("holder", value::expression).unwrap_or_else(usual);
+        let holder: Vec<Expr> = section.list("holder", value::expression).unwrap_or_else(usual);
+        // Every page is read for these, and an array is no session.
+        buyer.holder = holder.into_iter().map(Expr::skipping_arrays).collect();
         Some(buyer)
     }
 }

@@ -91,7 +91,9 @@ impl Route {
             Action::Cache => route.caching = Caching::read(section).unwrap_or_default(),
             Action::Deny | Action::Callback => {}
         }
-        route.pool = Pool::read(section);
+        if !matches!(route.action, Action::Deny | Action::Cache) {
+            route.pool = Pool::read(section);
+        }
         let limit = section.or_default("limit", "off", value::or_off(Rate::read));
         let refusals = section.section("refusal", Replacements::read);
         let is_enabled = section.or_default("enabled", "true", value::flag);
@@ -169,5 +171,7 @@ fn read_judge(section: &Section, action: Action) -> Judge {
 pub(super) fn read_dialect(section: &Section) -> Option<Dialect> {
     let sources = |key| section.list(key, |node| Ok(value::expression(node)?.skipping_arrays())).unwrap_or_default();
     let (path_from, method_from) = (sources("path_from"), sources("method_from"));
-    Some(Dialect { path_from, method_from, has_path_pairs: section.or_default("path_pairs", "false", value::flag)? })
+    let [path_pairs, json_params] =
+        ["path_pairs", "json_params"].map(|key| section.or_default(key, "false", value::flag));
+    Some(Dialect { path_from, method_from, has_path_pairs: path_pairs?, has_json_params: json_params? })
 }

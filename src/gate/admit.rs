@@ -1,6 +1,7 @@
 //! The path of a request, from top to bottom, cheapest refusal first.
 
 use std::hash::Hash;
+use std::time::Duration;
 
 use http::{Method, header};
 
@@ -9,9 +10,9 @@ use super::routing::{Intent, Order, Routes};
 use super::{Admission, Controls, Gate, Listing, Refusal, Rules, Visit};
 use crate::config::{Action, Code, Config, Rate};
 use crate::filter::network_of;
-use crate::php::{Head, Unreadable, View, path};
+use crate::php::{Head, Unreadable, View, json, path};
 use crate::sale::{Counter, Millis, Party, Phase};
-use crate::upstream::{Class, IN_MEMORY};
+use crate::upstream::{Class, IN_MEMORY, Inflow};
 use crate::{buyer, clock};
 
 #[derive(Hash)]
@@ -33,7 +34,7 @@ impl Gate {
         let mut view = rules.view(head, &path, body.bytes())?;
         let mut routes = Routes::find(rules, &view)?;
         *route = routes.guard();
-        if routes.callback.is_none() {
+        if routes.callback.is_none() && (!routes.may_be_callback || body.can_stream() || head.is_preflight()) {
             is_wanted?;
         }
         if head.is_preflight() && route.is_some() {
@@ -41,9 +42,12 @@ impl Gate {
         }
         if let Some(limit) = routes.body_limit(rules, &view, body) {
             drop(view);
-            Box::pin(body.gather(&self.spool, limit, limits.client_timeout)).await.map_err(Refusal::with_body_lost)?;
+            let (is_decisive, only_json) = (routes.may_depend_on_body(body), routes.cares_only_for_json(head, body));
+            Box::pin(self.read_body(body, limit, only_json, limits.client_timeout))
+                .await
+                .map_err(Refusal::with_body_lost)?;
             view = rules.view(head, &path, body.bytes())?;
-            if routes.may_depend_on_body() {
+            if is_decisive {
                 routes = Routes::find(rules, &view)?;
                 *route = routes.guard();
             }
@@ -92,6 +96,13 @@ impl Gate {
 
         // Then it joins the line, reserves, is forwarded and settles: see `purchase`.
         Ok(Admission::Purchase(Box::new(purchase)))
+    }
+
+    async fn read_body(&self, body: &mut Inflow, limit: u64, only_json: bool, patience: Duration) -> Result<(), Code> {
+        if only_json && body.peek(patience).await?.is_some_and(|first| !json::might_start(first)) {
+            return Ok(());
+        }
+        body.gather(&self.spool, limit, patience).await
     }
 
     pub fn check_visitor(&self, rules: &Rules, head: &Head) -> Result<(), Code> {

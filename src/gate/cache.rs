@@ -17,7 +17,7 @@ use crate::config::{Caching, Code};
 use crate::php::{Head, Target, path};
 use crate::sale::millis;
 use crate::telemetry::RequestOutcome;
-use crate::upstream::{Body, Class, Inflow, accepts_gzip, kept_response};
+use crate::upstream::{Body, Class, Inflow, accepts_gzip, compact, kept_response};
 
 const STATE: HeaderName = HeaderName::from_static("stockgate-cache");
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -144,7 +144,7 @@ impl Gate {
 
     async fn fetch_own(self: Arc<Self>, rules: Arc<Rules>, route: usize, key: Key, mut head: Head) -> Served {
         let visitor = self.browsing_turn(&rules, &head, &[]).await?;
-        let has_session = repeat::holds_secret(&head);
+        let has_session = repeat::holds_secret(&rules, &head);
         head.rewrite(Method::GET, head.target.clone());
         super::asking::CONDITIONAL.iter().for_each(|name| drop(head.headers.remove(name)));
         let (page, cookies) = self.fetch_page(&rules, &rules.config.routes[route].caching, head).await?;
@@ -172,11 +172,10 @@ impl Gate {
         let mut response = self.fetch(rules, Class::Browse, request).await?.response;
         let cookies = response.headers().get_all(header::SET_COOKIE).iter().cloned().collect();
         response.headers_mut().remove(header::SET_COOKIE);
-        // A slice would keep the whole buffer that it was read into.
         for value in response.headers_mut().values_mut() {
             *value = HeaderValue::from_bytes(value.as_bytes()).unwrap_or_else(|_| value.clone());
         }
-        let (response, fetched) = (response.map(|body| Bytes::copy_from_slice(&body)), clock::uptime());
+        let (response, fetched) = (compact(&response), clock::uptime());
         Ok((
             Arc::new(Page { response, fetched, due: AtomicU64::new((fetched + settings.ttl).as_millis() as u64) }),
             cookies,
@@ -254,7 +253,7 @@ fn key(rules: &Rules, settings: &Caching, head: &Head) -> Option<Key> {
     add(b"?");
     kept_params(settings, head).for_each(&mut add);
     if settings.is_per_visitor {
-        if !head.headers.contains_key(header::COOKIE) && !repeat::holds_secret(head) {
+        if !head.headers.contains_key(header::COOKIE) && !repeat::holds_secret(rules, head) {
             return None;
         }
         add(head.client.to_string().as_bytes());

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use http::{HeaderMap, HeaderValue, Method, header};
+use http::{HeaderMap, HeaderValue, Method, Response, header};
+use http_body_util::{Either, Full};
 
 use super::admit::check_client;
 use super::asking::cart_questions;
@@ -39,7 +40,7 @@ impl Gate {
     }
 
     /// A change to a cart that names no sale item, though it may remove one.
-    pub(super) async fn edit_cart(self: &Arc<Self>, rules: &Arc<Rules>, party: Party, visit: Visit) -> Served {
+    pub(super) async fn edit_cart(&self, rules: &Rules, party: Party, visit: Visit) -> Served {
         let turn = Arc::new(self.take_turn(rules, &party, Purpose::ChangeCart).await?);
         self.repeats.forget(&party);
         let lookup = rules.config.cart.as_ref().filter(|_| self.ledger.read(|book| !party.holds(book).is_empty()));
@@ -47,19 +48,17 @@ impl Gate {
             let path = path::normalise(visit.head.target.path()).ok()?;
             cart_questions(rules, lookup, &rules.view(&visit.head, &path, visit.body.bytes()).ok()?).ok()
         });
-        let served = self.forward_ordinary(rules, Class::Browse, visit, Some((party.clone(), turn.clone()))).await;
-        if let Some(questions) = questions {
-            let (gate, rules) = (self.clone(), rules.clone());
-            self.tasks.spawn(async move {
-                if let Some(lookup) = &rules.config.cart
-                    && let Ok(lines) = gate.read_cart(&rules, lookup, questions, None, Class::Browse).await
-                {
-                    gate.trim_holds(&party, &lines).await;
-                }
-                drop(turn);
-            });
+        let (outcome, reply) =
+            self.forward_ordinary(rules, Class::Browse, visit, Some((party.clone(), turn.clone()))).await?;
+        let Some((lookup, questions)) = lookup.zip(questions) else { return Ok((outcome, reply)) };
+        // The reply waits for the look. Beside the visitor's next request, it could overwrite their session.
+        let (parts, body) = reply.into_parts();
+        let body = self.spool.whole(body, rules.config.limits.max_upload, rules.config.upstream.timeout).await;
+        let body = body.map_err(|_| Code::OutcomeUnknown)?;
+        if let Ok(lines) = self.read_cart(rules, lookup, questions, None, Class::Browse).await {
+            self.trim_holds(&party, &lines).await;
         }
-        served
+        Ok((outcome, Response::from_parts(parts, Either::Left(Full::new(body)))))
     }
 
     /// Learns what a checkout would order, and puts that through the checks that a purchase gets at the door.

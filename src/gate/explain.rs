@@ -14,7 +14,7 @@ pub struct Explanation {
     pub route: Option<String>,
     pub items: Vec<ExplainedItem>,
     pub buyer: Option<CompactString>,
-    /// A refusal's code, or `ordinary`, `callback`, `preflight`, `repeat`, `checkout` or `purchase`.
+    /// A refusal's code, or `ordinary`, `callback`, `preflight`, `repeat`, `cached`, `checkout` or `purchase`.
     pub verdict: String,
     pub detail: String,
     /// A refusal would only be counted.

@@ -181,9 +181,9 @@ impl Gate {
     async fn serve(self: &Arc<Self>, rules: Arc<Rules>, admission: Admission, visit: Visit) -> Response<Body> {
         let (route, head) = (visit.route, refusal::what_rendering_needs(&visit.head));
         let served = match admission {
-            Admission::Pass(class) => self.pass(&rules, class, visit).await,
-            Admission::Preflight => self.pass_preflight(&rules, visit).await,
-            Admission::Edit(party) => self.edit_cart(&rules, *party, visit).await,
+            Admission::Pass(class) => Box::pin(self.pass(&rules, class, visit)).await,
+            Admission::Preflight => Box::pin(self.pass_preflight(&rules, visit)).await,
+            Admission::Edit(party) => Box::pin(self.edit_cart(&rules, *party, visit)).await,
             Admission::Cache(route) => self.serve_cached(&rules, route, visit).await,
             Admission::Repeat(follower) => follower.answer().await,
             Admission::Purchase(purchase) => {
@@ -191,7 +191,7 @@ impl Gate {
                 match (self.buy(&rules, *purchase, visit).await, spare) {
                     (Err(refusal), Some(spare)) if refusal.code != Code::OutcomeUnknown => {
                         self.only_note(refusal, &head);
-                        self.pass(&rules, Class::Browse, spare).await
+                        Box::pin(self.pass(&rules, Class::Browse, spare)).await
                     }
                     (served, _) => served,
                 }

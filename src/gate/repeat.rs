@@ -1,13 +1,15 @@
 //! Repeat clicks. An identical request shares the first one's answer, if it holds a secret that proves it comes from
 //! the same visitor.
 
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
 use compact_str::CompactString;
 use dashmap::{DashMap, Entry};
+use foldhash::fast::RandomState;
 use http::{HeaderName, HeaderValue, Response, header};
 use http_body_util::{Either, Full};
 use sha2::{Digest, Sha256};
@@ -19,10 +21,12 @@ use crate::config::Code;
 use crate::php::{self, Head, names_secret};
 use crate::sale::Party;
 use crate::telemetry::RequestOutcome;
+use crate::upstream::compact;
 
 const MAX_FOLLOWERS: usize = 16;
+const HINTS: usize = 1 << 16;
 const MEMORY: usize = 8 << 20;
-const COST_OF_AN_ENTRY: usize = 1024;
+const COST_OF_AN_ENTRY: usize = 2048;
 const SHORTEST_SECRET: usize = 16;
 /// Headers that differ between two clicks of one visitor. Any other might be what tells two visitors apart.
 const VOLATILE_WORDS: [&str; 13] = [
@@ -47,11 +51,40 @@ type Key = [u8; 32];
 #[derive(Default)]
 pub struct Repeats(Arc<Table>);
 
-#[derive(Default)]
 struct Table {
     clicks: DashMap<Key, Click>,
-    /// Zero when there are no clicks, which spares every loser the hash.
     cost: AtomicUsize,
+    /// How many clicks have each cheap hash. A loser nearly always finds none, and is spared the real key and the lock.
+    hints: Box<[AtomicU32]>,
+    hasher: RandomState,
+}
+
+impl Default for Table {
+    fn default() -> Self {
+        let (clicks, cost, hasher) = Default::default();
+        Self { clicks, cost, hints: (0..HINTS).map(|_| AtomicU32::new(0)).collect(), hasher }
+    }
+}
+
+impl Table {
+    /// From some of what is in the key.
+    fn hint(&self, rules: &Rules, head: &Head, body: &[u8]) -> usize {
+        let mut hasher = self.hasher.build_hasher();
+        (head.target.query(), head.header(&header::COOKIE), body).hash(&mut hasher);
+        let credentials = rules.config.buyer.credentials().filter_map(|from| head.headers.get(from.header_name()?));
+        credentials.for_each(|value| value.hash(&mut hasher));
+        hasher.finish() as usize % HINTS
+    }
+
+    fn count_in(&self, click: &Click) {
+        self.cost.fetch_add(click.cost, Ordering::Relaxed);
+        self.hints[click.hint].fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn count_out(&self, click: &Click) {
+        self.cost.fetch_sub(click.cost, Ordering::Relaxed);
+        self.hints[click.hint].fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 #[derive(Clone)]
@@ -62,6 +95,7 @@ pub struct Click {
     /// In uptime; `None` while the purchase is under way.
     expires: Option<Duration>,
     cost: usize,
+    hint: usize,
 }
 
 /// The side that makes the purchase.
@@ -79,7 +113,9 @@ pub struct Follower {
 
 impl Repeats {
     pub fn find(&self, rules: &Rules, head: &Head, body: &[u8]) -> Option<Click> {
-        if self.0.cost.load(Ordering::Relaxed) == 0 {
+        if self.0.cost.load(Ordering::Relaxed) == 0
+            || self.0.hints[self.0.hint(rules, head, body)].load(Ordering::Relaxed) == 0
+        {
             return None;
         }
         self.0
@@ -107,14 +143,15 @@ impl Repeats {
         }
         let (answer, receiver) = watch::channel(None);
         let click = Click {
-            answer: holds_secret(head).then(|| answer.clone()),
+            answer: holds_secret(rules, head).then(|| answer.clone()),
             owner: party.id().cloned(),
             expires: None,
             cost: COST_OF_AN_ENTRY,
+            hint: self.0.hint(rules, head, body),
         };
-        self.0.cost.fetch_add(click.cost, Ordering::Relaxed);
+        self.0.count_in(&click);
         if let Entry::Occupied(earlier) = &slot {
-            self.0.cost.fetch_sub(earlier.get().cost, Ordering::Relaxed);
+            self.0.count_out(earlier.get());
         }
         slot.insert(click);
         Ok((
@@ -138,7 +175,7 @@ impl Repeats {
         self.0.clicks.retain(|_, click| {
             let is_live = is_kept(click);
             if !is_live {
-                self.0.cost.fetch_sub(click.cost, Ordering::Relaxed);
+                self.0.count_out(click);
             }
             is_live
         });
@@ -173,7 +210,7 @@ impl Leader {
     }
 
     /// Gives the answer. A purchase that took units keeps it for `keep_for`; after any other, a click is a new try.
-    pub fn finish(mut self, answer: Answer, keep_for: Option<Duration>) {
+    pub fn finish(mut self, mut answer: Answer, keep_for: Option<Duration>) {
         let used = self.table.cost.load(Ordering::Relaxed);
         if let Some(keep_for) = keep_for.filter(|_| used < MEMORY)
             && let Some(mut click) = self.key.take().and_then(|key| self.table.clicks.get_mut(&key))
@@ -181,6 +218,9 @@ impl Leader {
             let size = answer.as_ref().map_or(0, |(_, reply)| reply.body().len());
             click.answer = click.answer.take().filter(|_| used + size < MEMORY);
             let size = if click.answer.is_some() { size } else { 0 };
+            if let Some((_, reply)) = answer.as_mut().ok().filter(|_| click.answer.is_some()) {
+                *reply = Arc::new(compact(reply));
+            }
             click.expires = Some(clock::uptime() + keep_for);
             click.cost += size;
             self.table.cost.fetch_add(size, Ordering::Relaxed);
@@ -191,7 +231,7 @@ impl Leader {
 
     fn forget(&mut self) {
         if let Some((_, click)) = self.key.take().and_then(|key| self.table.clicks.remove(&key)) {
-            self.table.cost.fetch_sub(click.cost, Ordering::Relaxed);
+            self.table.count_out(&click);
         }
     }
 }
@@ -230,7 +270,7 @@ fn key(rules: &Rules, head: &Head, body: &[u8]) -> Key {
     }
     add(body);
     // Guests who have no session yet send the very same bytes, and must not be taken for one another.
-    if rules.config.buyer.allows_guests && !holds_secret(head) {
+    if rules.config.buyer.allows_guests && !holds_secret(rules, head) {
         add(head.client.to_string().as_bytes());
     }
     hasher.finalize().into()
@@ -250,8 +290,14 @@ fn is_volatile(rules: &Rules, name: &HeaderName) -> bool {
 }
 
 /// A uid is only a claim. A session cookie or a token is something that another visitor cannot guess.
-pub fn holds_secret(head: &Head) -> bool {
-    let headers = head.headers.iter().map(|(name, value)| (name.as_str().as_bytes(), value.as_bytes()));
+/// Other headers may be the same for all, as a CDN's key is, so they count only if the config knows visitors by them.
+pub fn holds_secret(rules: &Rules, head: &Head) -> bool {
+    let is_personal = |name: &HeaderName| {
+        name == header::AUTHORIZATION
+            || rules.config.expressions().any(|expr| expr.header_name() == Some(name.as_str()))
+    };
+    let headers = head.headers.iter().filter(|(name, _)| is_personal(name));
+    let headers = headers.map(|(name, value)| (name.as_str().as_bytes(), value.as_bytes()));
     let mut named = headers.chain(php::cookies(head.header(&header::COOKIE)));
     named.any(|(name, value)| value.len() >= SHORTEST_SECRET && names_secret(name))
 }

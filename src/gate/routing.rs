@@ -11,6 +11,7 @@ use crate::sale::{Lines, Millis, Phase};
 use crate::upstream::Inflow;
 
 pub const NO_ITEM: Unreadable = Unreadable("The request names no item.");
+const MAX_PART_PATH: usize = 4096;
 const ADDS_AND_ORDERS: Unreadable = Unreadable("One request cannot both change the cart and place an order.");
 
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub struct Routes {
     /// Others might, once its body is known.
     may_depend_on_body: bool,
     pub callback: Option<usize>,
+    /// A callback might match by a field of the body.
+    pub may_be_callback: bool,
     cache: Option<usize>,
 }
 
@@ -55,9 +58,13 @@ impl Routes {
         let is_guarding = !rules.catalog.is_empty();
         let mut found =
             Self { may_depend_on_body: is_guarding && rules.config.dialect.reads_body(), ..Self::default() };
-        for (index, route) in rules.config.routes.iter().enumerate() {
+        let letters = view.paths().fold(0, |set, path| set | path::letter_set(path));
+        let routes = rules.route_letters.iter().zip(rules.config.routes.iter().enumerate());
+        for (_, (index, route)) in routes.filter(|(needed, _)| *needed & !letters == 0) {
             if route.action == Action::Callback && found.callback.is_none() {
                 found.callback = route.matchers.iter().any(|matcher| matcher.grants(view)).then_some(index);
+                found.may_be_callback |=
+                    route.matchers.iter().any(|matcher| matcher.reads_params() && matcher.may_grant(view));
             }
             if route.action == Action::Cache
                 && found.cache.is_none()
@@ -87,26 +94,28 @@ impl Routes {
         self.cache.filter(|_| self.guards.is_empty())
     }
 
-    pub fn may_depend_on_body(&self) -> bool {
-        self.may_depend_on_body
+    /// Payment notices are small.
+    pub fn may_depend_on_body(&self, body: &Inflow) -> bool {
+        self.may_depend_on_body || self.may_be_callback && !body.can_stream()
     }
 
     /// How much of the body to read before deciding, if any. A big upload to a URL that could also buy must pass.
     pub fn body_limit(&self, rules: &Rules, head_only: &View, body: &Inflow) -> Option<u64> {
-        if matches!(body, Inflow::Whole(_)) || self.guards.is_empty() && !self.may_depend_on_body {
+        if matches!(body, Inflow::Whole(_)) || self.guards.is_empty() && !self.may_depend_on_body(body) {
             return None;
         }
         let limits = &rules.config.limits;
         let is_within = |limit| body.length().is_some_and(|length| length <= limit);
         let is_sale_request = || matches!(self.intent(rules, head_only, clock::now(), &mut None), Ok(Intent::Order(_)));
-        match BodyKind::of(head_only.head) {
-            Ok(BodyKind::Other) if self.guards.is_empty() && body.can_stream() => None,
-            _ if rules.config.shadow => {
-                (is_within(limits.max_upload) || body.length().is_none()).then_some(limits.max_upload)
-            }
-            _ if is_within(limits.max_body) || is_sale_request() => Some(limits.max_body),
-            _ => Some(limits.max_upload),
+        if rules.config.shadow {
+            return (is_within(limits.max_upload) || body.length().is_none()).then_some(limits.max_upload);
         }
+        Some(if is_within(limits.max_body) || is_sale_request() { limits.max_body } else { limits.max_upload })
+    }
+
+    /// A large body that is no form matters only if it is JSON under another name, which its first byte tells.
+    pub fn cares_only_for_json(&self, head: &Head, body: &Inflow) -> bool {
+        self.guards.is_empty() && body.can_stream() && BodyKind::of(head) == Ok(BodyKind::Other)
     }
 
     /// `matched` is left at the route whose refusals apply.
@@ -165,6 +174,9 @@ fn check_parts(rules: &Rules, batch: &Route, view: &View) -> Result<(), Unreadab
         .iter()
         .filter(|route| matches!(route.action, Action::Buy | Action::Checkout) || route.parts.is_some());
     for part in parts.read_all(view)?.0 {
+        if part.text.len() > MAX_PART_PATH {
+            return Err(Unreadable("A part of the batch has too long a path."));
+        }
         let target = part.text.split(|byte| b"?#".contains(byte)).next().unwrap_or_default();
         let spellings = [target, &path::normalise(target)?];
         if forbidden

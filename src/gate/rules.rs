@@ -7,8 +7,8 @@ use foldhash::HashMap;
 
 use super::line::Line;
 use super::refusal::Answers;
-use crate::config::{Action, Config, Sale};
-use crate::sale::{Catalog, ItemKey, Stock};
+use crate::config::{Action, Config, Route, Sale};
+use crate::sale::{Catalog, ItemKey, RouteMatcher, Stock};
 use crate::store::Ledger;
 use crate::upstream::{Backend, Backends, Upstream};
 
@@ -17,6 +17,8 @@ pub struct Rules {
     pub catalog: Catalog<Listing>,
     /// Some route checks out, and something is on sale.
     pub has_carts: bool,
+    /// For each route, the letters that its paths need: a quick way to pass over hundreds of them.
+    pub(super) route_letters: Vec<u64>,
     by_sale: HashMap<CompactString, Vec<Listing>>,
     backends: Backends,
     site: Arc<Upstream>,
@@ -49,7 +51,10 @@ impl Rules {
         });
         let (routes, site_answers) = (routes.collect(), Answers::new(&[&config.refusals]));
         let has_carts = !catalog.is_empty() && config.routes.iter().any(|route| route.action == Action::Checkout);
-        Self { has_carts, config, catalog, by_sale, backends, site, site_answers, routes }
+        let letters =
+            |route: &Route| route.matchers.iter().map(RouteMatcher::letter_set).reduce(|a, b| a & b).unwrap_or(0);
+        let route_letters = config.routes.iter().map(letters).collect();
+        Self { route_letters, has_carts, config, catalog, by_sale, backends, site, site_answers, routes }
     }
 
     pub fn listings_of(&self, sale: &str) -> &[Listing] {

@@ -2,6 +2,9 @@
 
 use super::{Expr, Unreadable, View};
 
+const MAX_PATHS: usize = 16;
+const MAX_PATH: usize = 64 * 1024;
+
 #[derive(Debug, Clone, Default)]
 pub struct Dialect {
     /// Such as `?s=/order/buy`.
@@ -10,6 +13,8 @@ pub struct Dialect {
     pub method_from: Vec<Expr>,
     /// `/order/buy/id/7` also means `id=7`.
     pub has_path_pairs: bool,
+    /// It is certain, and not just possible, that a JSON body's fields are parameters.
+    pub has_json_params: bool,
 }
 
 impl Dialect {
@@ -28,7 +33,10 @@ impl Dialect {
             Ok(texts)
         };
         (view.other_paths, view.other_methods) = (read(&self.path_from)?, read(&self.method_from)?);
-        view.has_path_pairs = self.has_path_pairs;
+        (view.has_path_pairs, view.has_json_params) = (self.has_path_pairs, self.has_json_params);
+        if view.other_paths.len() > MAX_PATHS || view.other_paths.iter().any(|path| path.len() > MAX_PATH) {
+            return Err(Unreadable("The request names too many paths, or too long a one."));
+        }
         Ok(())
     }
 }

@@ -89,6 +89,11 @@ impl Expr {
         self.decode(found)
     }
 
+    /// Whether a script is certain to find this parameter. `read` also sees decoys that it may not.
+    pub fn is_surely_sent(&self, view: &View) -> bool {
+        matches!(&self.source, Source::Param(selector) if view.surely_has(selector))
+    }
+
     /// Takes an array where it expects a value for no value, and not for a reason to refuse.
     pub fn skipping_arrays(mut self) -> Self {
         if let Source::Param(selector) | Source::Json(selector) | Source::Cookie(selector) = &mut self.source {

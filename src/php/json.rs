@@ -10,11 +10,17 @@ use super::selector::{Key, NESTED, Segment, Selector, Values};
 
 pub const MALFORMED: Unreadable = Unreadable("The JSON is malformed or nested too deeply.");
 
+/// Whether a body that starts with this byte could be a JSON object or list, after spaces or a byte order mark.
+pub fn might_start(first: u8) -> bool {
+    first.is_ascii_whitespace() || matches!(first, b'{' | b'[' | 0xEF)
+}
+
 /// False if no parser could find the path in this text, which then need not even be well formed.
 pub fn might_hold(text: &[u8], selector: &Selector) -> bool {
     let holds = |part: &[u8]| memchr::memmem::find(text, part).is_some();
     match (text.trim_ascii_start().first(), selector.segments.first()) {
         (Some(b'{'), Some(Segment::Named(name))) => holds(name) || holds(b"\\"),
+        (Some(b'['), Some(Segment::Named(name))) => name.iter().all(u8::is_ascii_digit),
         (first, _) => matches!(first, Some(b'{' | b'[')),
     }
 }

@@ -79,6 +79,11 @@ impl Pattern {
         self.segments.iter().filter(|segment| &***segment == b"*").count()
     }
 
+    /// The letters that every path it matches must have, in any sense of matching.
+    pub fn letter_set(&self) -> u64 {
+        self.segments.iter().fold(0, |set, segment| set | letter_set(segment))
+    }
+
     /// The folder whose other paths a server may hand to this script, if it is an index.
     pub fn index_folder(&self) -> Option<Self> {
         let (last, folder) = self.segments.split_last()?;
@@ -100,14 +105,21 @@ impl Pattern {
 
     /// Whether a router could take the path for this one. For guarding something.
     pub fn covers(&self, path: &[u8]) -> bool {
-        self.capture(path).is_some()
-            || may_be_stripped_to(self.segments.iter().flat_map(|wanted| letters(wanted)), path)
+        let wanted = self.segments.iter().flat_map(|wanted| letters(wanted));
+        if is_intricate(path) {
+            has_in_order(wanted, path)
+        } else {
+            self.capture(path).is_some() || may_be_stripped_to(wanted, path)
+        }
     }
 
     /// What the first `*` stood for (empty without one), if this covers the path or its PATH_INFO.
     pub fn capture<'p>(&self, path: &'p [u8]) -> Option<&'p [u8]> {
-        let from_start = self.starts(path).find_map(|path| self.capture_from_start(path));
-        from_start.or_else(|| self.capture_from_start(split_script(path)?.1))
+        let readings = if self.wildcards() > 0 { &[Reading::Loose, Reading::Literal][..] } else { &[Reading::Loose] };
+        readings.iter().filter(|_| !is_intricate(path)).find_map(|&reading| {
+            let from_start = self.starts(path).find_map(|path| self.capture_from_start(path, reading));
+            from_start.or_else(|| self.capture_from_start(split_script(path)?.1, reading))
+        })
     }
 
     fn starts<'p>(&self, path: &'p [u8]) -> impl Iterator<Item = &'p [u8]> {
@@ -115,14 +127,16 @@ impl Pattern {
         std::iter::once(path).chain(memchr::memchr2_iter(b'/', b'|', later).map(move |at| &later[at..]))
     }
 
-    fn capture_from_start<'p>(&self, path: &'p [u8]) -> Option<&'p [u8]> {
-        let mut given = path.split(|byte| matches!(byte, b'/' | b'|')).filter(|segment| !segment.is_empty());
+    fn capture_from_start<'p>(&self, path: &'p [u8], reading: Reading) -> Option<&'p [u8]> {
+        let is_loose = reading == Reading::Loose;
+        let mut given =
+            path.split(|&byte| byte == b'/' || is_loose && byte == b'|').filter(|segment| !segment.is_empty());
         let mut captured = None;
         for (index, wanted) in self.segments.iter().enumerate() {
             let is_last = index + 1 == self.segments.len();
             let fits = |given: &[u8]| segment_is(wanted, given) || may_be_routed_to(wanted, given, is_last);
             // Routers skip the front controller's name.
-            let segment = given.find(|given| !is_script(given) || (&**wanted != b"*" && fits(given)))?;
+            let segment = given.find(|given| !is_script(given) || (!is_loose || &**wanted != b"*") && fits(given))?;
             if !fits(segment) {
                 return None;
             }
@@ -132,6 +146,26 @@ impl Pattern {
         }
         Some(captured.unwrap_or_default())
     }
+}
+
+/// What a router makes of a path that has `|` or a script's name in it.
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    /// `|` parts segments, and a script's name is skipped.
+    Loose,
+    /// A `*` takes its segment whatever that holds.
+    Literal,
+}
+
+/// Trying every reading of such a path would take quadratic time, and no shop's URL is like it.
+fn is_intricate(path: &[u8]) -> bool {
+    const MAX_MARKS: usize = 64;
+    path.len() > MAX_MARKS
+        && (path.len() > 4096 || path.iter().filter(|byte| b"/|.; ".contains(byte)).count() > MAX_MARKS)
+}
+
+pub fn routed_segments(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    path.split(|byte| matches!(byte, b'/' | b'|')).filter(|segment| !segment.is_empty())
 }
 
 fn segment_is(wanted: &[u8], given: &[u8]) -> bool {
@@ -152,9 +186,18 @@ fn may_be_routed_to(wanted: &[u8], given: &[u8], is_last: bool) -> bool {
 }
 
 /// Shops strip tags and leftover escapes, each by rules of its own, so any part of a text that has them may vanish.
-pub fn may_be_stripped_to(mut wanted: impl Iterator<Item = u8>, text: &[u8]) -> bool {
+pub fn may_be_stripped_to(wanted: impl Iterator<Item = u8>, text: &[u8]) -> bool {
+    memchr::memchr2(b'<', b'%', text).is_some() && has_in_order(wanted, text)
+}
+
+fn has_in_order(mut wanted: impl Iterator<Item = u8>, text: &[u8]) -> bool {
     let mut given = letters(text);
-    memchr::memchr2(b'<', b'%', text).is_some() && wanted.all(|letter| given.any(|other| other == letter))
+    wanted.all(|letter| given.any(|other| other == letter))
+}
+
+/// One bit for each letter or digit in the text. Some share a bit.
+pub fn letter_set(text: &[u8]) -> u64 {
+    letters(text).fold(0, |set, letter| set | 1 << (letter % 43))
 }
 
 /// What is left of a name once a router has dropped its punctuation and case.
@@ -194,6 +237,20 @@ mod tests {
             assert!(covers("/**/buy/add", raw), "{raw}");
         }
         assert!(!covers("/**/buy/add", "/buy/address") && !covers("/buy/add", "/api/buy/add"));
+    }
+
+    #[test]
+    fn a_wildcard_takes_a_segment_that_could_be_skipped_or_split() {
+        let pattern = Pattern::parse("/goods/*/buy").unwrap();
+        assert_eq!(pattern.capture(b"/index.php/goods/7.php/buy"), Some(&b"7.php"[..]));
+        assert_eq!(pattern.capture(b"/goods/7|x/buy"), Some(&b"7|x"[..]));
+    }
+
+    #[test]
+    fn a_path_of_a_million_separators_is_judged_in_one_pass() {
+        let (pattern, slashes) = (Pattern::parse("/**/buy/add").unwrap(), "/".repeat(1_000_000));
+        assert!(!pattern.covers(slashes.as_bytes()));
+        assert!(pattern.covers(format!("{slashes}buy/add").as_bytes()));
     }
 
     #[test]

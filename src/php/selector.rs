@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use sha2::{Digest, Sha256};
 use smallvec::SmallVec;
 
 use super::Unreadable;
@@ -9,6 +10,7 @@ use super::name::{MAX_NESTING, Name};
 
 /// PHP's `max_input_vars`.
 pub const MAX_VALUES: usize = 1000;
+const LONGEST_KEY: usize = 128;
 pub const NESTED: Unreadable = Unreadable("A field holds an array where one value is expected.");
 const MIXED: Unreadable = Unreadable("A field is sent in several shapes at once.");
 
@@ -57,6 +59,8 @@ impl Segment {
     pub fn descend(&self, key: &Key, given: &[u8]) -> Option<Key> {
         match self {
             Self::Named(name) => (**name == *given).then(|| key.clone()),
+            // A key is copied into each value below it, so a long one stands in by its hash.
+            Self::Any if given.len() > LONGEST_KEY => self.descend(key, hex::encode(Sha256::digest(given)).as_bytes()),
             Self::Any => Some(key.iter().chain(given).copied().chain([0]).collect()),
         }
     }
@@ -121,8 +125,10 @@ impl Selector {
         let Some((Segment::Named(variable), segments)) = self.segments.split_first() else { return Ok(()) };
         let mut levels: SmallVec<[Level; 4]> = smallvec::smallvec![Level::Unused; segments.len()];
         for (name, value) in fields {
-            // Rewriting never makes a name longer.
-            if name.len() < variable.len() {
+            // Rewriting never makes a name longer, and changes its first byte only from a space or a dot.
+            if name.len() < variable.len()
+                || !matches!(name.first(), Some(b' ' | b'.')) && name.first() != variable.first()
+            {
                 continue;
             }
             let name = Name::parse(&name);

@@ -8,7 +8,7 @@ use percent_encoding::percent_decode;
 
 use super::form::{self, Pair, urldecode};
 use super::name::{MAX_NESTING, Name};
-use super::path::segments;
+use super::path::routed_segments;
 use super::selector::{Key, Selector, Values};
 use super::{Head, Unreadable, json, multipart};
 
@@ -45,11 +45,14 @@ pub struct View<'a> {
     pub head: &'a Head,
     /// Normalised, and without parameters injected into it.
     pub path: &'a [u8],
+    /// With them, as a router that is given the whole path sees it.
+    pub whole_path: &'a [u8],
     /// A rewrite to `index.php?s=$1` turns `/buy&id=1` into a parameter.
     path_query: &'a [u8],
     pub(super) other_paths: Vec<Vec<u8>>,
     pub(super) other_methods: Vec<Vec<u8>>,
     pub(super) has_path_pairs: bool,
+    pub(super) has_json_params: bool,
     body: &'a [u8],
     parts: OnceLock<Result<Vec<Pair<'a>>, Unreadable>>,
 }
@@ -62,15 +65,27 @@ impl<'a> View<'a> {
         };
         // Nginx has made its rewrites before it speaks FastCGI.
         let path_query = if head.cgi.is_some() { &[] } else { path_query };
-        let (other_paths, other_methods, has_path_pairs, parts) = Default::default();
-        Self { head, path, path_query, other_paths, other_methods, has_path_pairs, body, parts }
+        let (other_paths, other_methods, has_path_pairs, has_json_params, parts) = Default::default();
+        Self {
+            head,
+            path,
+            whole_path: normal_path,
+            path_query,
+            other_paths,
+            other_methods,
+            has_path_pairs,
+            has_json_params,
+            body,
+            parts,
+        }
     }
 
     /// Every path by which the request might be routed.
     pub fn paths(&self) -> impl Iterator<Item = &[u8]> {
         let cgi =
             self.head.cgi.iter().flat_map(|cgi| cgi.paths()).filter(|path| !path.is_empty() && *path != self.path);
-        std::iter::once(self.path).chain(cgi).chain(self.other_paths.iter().map(Vec::as_slice))
+        let whole = (self.whole_path.len() > self.path.len()).then_some(self.whole_path);
+        std::iter::once(self.path).chain(whole).chain(cgi).chain(self.other_paths.iter().map(Vec::as_slice))
     }
 
     /// Every method that the request might be taken for.
@@ -115,7 +130,7 @@ impl<'a> View<'a> {
             Ok(BodyKind::Multipart) => self
                 .parts()
                 .is_ok_and(|parts| all(parts.iter().filter_map(|(name, value)| fills(name, value)).collect())),
-            Ok(BodyKind::Json) if self.head.header(&header::CONTENT_TYPE).starts_with(b"application/json") => {
+            Ok(BodyKind::Json) if self.is_plain_json() => {
                 // As in PHP, the last duplicate wins.
                 match &serde_json::from_slice::<serde_json::Value>(self.body).unwrap_or_default()[variable] {
                     serde_json::Value::Array(list) => !list.is_empty(),
@@ -128,6 +143,30 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Whether every script would find a value here: in the real query, or in a POST's own body.
+    pub(super) fn surely_has(&self, selector: &Selector) -> bool {
+        let mut found = Values::default();
+        let in_body = match self.body_kind() {
+            _ if self.head.method != Method::POST => Ok(()),
+            Ok(BodyKind::Form) => select_urlencoded(self.body, selector, &mut found),
+            Ok(BodyKind::Multipart) => self.select_parts(selector, &mut found),
+            Ok(BodyKind::Json) if self.has_json_params && self.is_plain_json() => {
+                json::select(self.body, selector, &[], &mut found)
+            }
+            _ => Ok(()),
+        };
+        let in_query = select_urlencoded(self.query(), selector, &mut found);
+        in_body.and(in_query).is_ok() && !found.0.is_empty() && !self.has_too_many_fields()
+    }
+
+    fn is_plain_json(&self) -> bool {
+        self.head.header(&header::CONTENT_TYPE).starts_with(b"application/json")
+    }
+
+    fn select_parts(&self, selector: &Selector, found: &mut Values<'a>) -> Result<(), Unreadable> {
+        selector.select(self.parts()?.iter().map(|&(name, value)| (Cow::Borrowed(name), value)), Cow::Borrowed, found)
+    }
+
     /// From the query and the body. Frameworks read a form on any method, and merge JSON in.
     pub(super) fn params(&self, selector: &Selector, found: &mut Values<'a>) -> Result<(), Unreadable> {
         for text in [self.query(), self.path_query] {
@@ -135,8 +174,9 @@ impl<'a> View<'a> {
         }
         for path in self.paths().filter(|_| self.has_path_pairs) {
             // Which segment starts the pairs is the router's business, so any may.
-            let pairs = segments(path).zip(segments(path).skip(1));
-            let pairs = pairs.map(|(name, value)| (Cow::Borrowed(name), value.strip_suffix(b".html").unwrap_or(value)));
+            let pairs = routed_segments(path).zip(routed_segments(path).skip(1));
+            let pairs =
+                pairs.map(|(name, value)| (last_word(name).into(), value.strip_suffix(b".html").unwrap_or(value)));
             let mut in_path = Values::default();
             selector.select(pairs, Cow::Borrowed, &mut in_path)?;
             in_path.0.into_iter().try_for_each(|value| found.push(value.key, value.text.into_owned().into()))?;
@@ -146,10 +186,7 @@ impl<'a> View<'a> {
         }
         match self.body_kind()? {
             BodyKind::Form => select_urlencoded(self.body, selector, found)?,
-            BodyKind::Multipart => {
-                let parts = self.parts()?.iter().map(|&(name, value)| (Cow::Borrowed(name), value));
-                return selector.select(parts, Cow::Borrowed, found);
-            }
+            BodyKind::Multipart => return self.select_parts(selector, found),
             BodyKind::Json | BodyKind::Other => {}
         }
         self.json(selector, found)
@@ -222,6 +259,11 @@ impl<'a> View<'a> {
         let parts = self.parts.get_or_init(|| multipart::fields(self.head.header(&header::CONTENT_TYPE), self.body));
         parts.as_deref().map_err(|reason| *reason)
     }
+}
+
+/// Routers find a pair's name with `\w+`, so `-id/7` sets `id`.
+fn last_word(segment: &[u8]) -> &[u8] {
+    segment.rsplit(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').next().unwrap_or_default()
 }
 
 /// Clients also misuse Content-Encoding for a character set, which is harmless.

@@ -27,6 +27,11 @@ pub struct Condition {
 }
 
 impl RouteMatcher {
+    /// The letters that a request's paths must have for it to match.
+    pub fn letter_set(&self) -> u64 {
+        self.paths.iter().chain(&self.folders).map(Pattern::letter_set).reduce(|a, b| a & b).unwrap_or(0)
+    }
+
     pub fn reads_params(&self) -> bool {
         !self.conditions.is_empty() || !self.unless.is_empty() || !self.unless_posted.is_empty()
     }
@@ -35,8 +40,8 @@ impl RouteMatcher {
     pub fn may_guard(&self, view: &View) -> bool {
         // A rewrite sends even a missing `.php` file to the index, but only conditions can tell it from a real one.
         // With FastCGI, Nginx has already said which script runs.
-        let may_fall_back =
-            || view.head.cgi.is_none() && (!self.conditions.is_empty() || path::split_script(view.path).is_none());
+        let names_no_script = || [view.path, view.whole_path].iter().any(|path| path::split_script(path).is_none());
+        let may_fall_back = || view.head.cgi.is_none() && (!self.conditions.is_empty() || names_no_script());
         (self.methods.is_empty() || view.methods().any(|method| self.allows(method)))
             && (self.paths.is_empty()
                 || view.paths().any(|path| self.covers(path))
@@ -57,18 +62,23 @@ impl RouteMatcher {
         if self.unless_posted.iter().any(|field| view.surely_posts(field)) {
             return Ok(false);
         }
-        Ok(self.unless.is_empty() || !self.unless.iter().all(|condition| condition.must_hold(view)))
+        Ok(self.unless.is_empty() || !self.unless.iter().all(|condition| condition.exempts(view)))
     }
 
     /// Whether every reading of the request matches.
     pub fn grants(&self, view: &View) -> bool {
+        self.may_grant(view)
+            && self.conditions.iter().all(|condition| condition.must_hold(view, <[u8]>::to_ascii_lowercase))
+            && (self.unless.is_empty() || self.unless.iter().any(|condition| condition.may_hold(view) == Ok(false)))
+    }
+
+    /// Whether a grant's path and method match.
+    pub fn may_grant(&self, view: &View) -> bool {
         let falls_back = |folder: &Pattern| folder.is_prefix_of(view.path) && path::split_script(view.path).is_none();
         (self.methods.is_empty() || view.methods().all(|method| self.allows(method)))
             && (self.paths.is_empty()
                 || self.paths.iter().any(|pattern| pattern.is_prefix_of(view.path))
                 || self.folders.iter().any(falls_back))
-            && self.conditions.iter().all(|condition| condition.must_hold(view))
-            && (self.unless.is_empty() || self.unless.iter().any(|condition| condition.may_hold(view) == Ok(false)))
     }
 
     /// As `grants`, but not for what lies below the path: `/` must not stand for the whole site.
@@ -99,12 +109,16 @@ impl Condition {
         Ok(texts.any(|text| self.wants(text, |text| letters(text).collect()) || may_become(text)))
     }
 
-    fn must_hold(&self, view: &View) -> bool {
+    /// Lifting a guard takes the very bytes, in a place where every script reads them.
+    fn exempts(&self, view: &View) -> bool {
+        self.param.is_surely_sent(view) && self.must_hold(view, <[u8]>::to_vec)
+    }
+
+    fn must_hold(&self, view: &View, fold: fn(&[u8]) -> Vec<u8>) -> bool {
         let (Ok(values), Ok(cookies)) = (self.param.read(view), self.param.read_shadowing_cookies(view)) else {
             return false;
         };
-        !values.0.is_empty()
-            && values.0.iter().chain(&cookies.0).all(|value| self.wants(&value.text, <[u8]>::to_ascii_lowercase))
+        !values.0.is_empty() && values.0.iter().chain(&cookies.0).all(|value| self.wants(&value.text, fold))
     }
 
     fn wants(&self, text: &[u8], fold: impl Fn(&[u8]) -> Vec<u8>) -> bool {

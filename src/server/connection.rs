@@ -2,6 +2,7 @@
 //! for a minute, from a half-sent head, and it would cost a timer for each request.
 
 use std::io;
+use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +12,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hyper::body::{Frame, SizeHint};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use socket2::SockRef;
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
+use tokio_util::either::Either;
 
 use crate::upstream::Body;
 use crate::upstream::socket::Socket;
@@ -99,9 +102,14 @@ impl AsyncWrite for WatchedSocket<'_> {
         written
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
-        if self.activity.phase.load(Relaxed) == FINISHING {
-            self.activity.enter(IDLE);
+    /// hyper calls this whenever it has nothing else to do.
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        match self.activity.phase.load(Relaxed) {
+            FINISHING => self.activity.enter(IDLE),
+            SERVING if has_hung_up(self.socket, context) => {
+                return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+            }
+            _ => {}
         }
         Poll::Ready(Ok(()))
     }
@@ -109,6 +117,26 @@ impl AsyncWrite for WatchedSocket<'_> {
     /// The door closes the socket, once it has had its last word.
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
+    }
+}
+
+/// If not, the task is woken when that may have changed. It takes no system call while the socket is quiet.
+fn has_hung_up(socket: &Socket, context: &mut Context) -> bool {
+    let peek = |socket: SockRef| socket.peek(&mut [MaybeUninit::uninit()]);
+    loop {
+        let peeked = match socket {
+            Either::Left(tcp) => {
+                tcp.poll_read_ready(context).map(|_| tcp.try_io(Interest::READABLE, || peek(tcp.into())))
+            }
+            Either::Right(unix) => {
+                unix.poll_read_ready(context).map(|_| unix.try_io(Interest::READABLE, || peek(unix.into())))
+            }
+        };
+        match peeked {
+            Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Poll::Ready(peeked) => return !matches!(peeked, Ok(1..)),
+            Poll::Pending => return false,
+        }
     }
 }
 

@@ -64,7 +64,8 @@ pub async fn serve(lobby: &Lobby, mut socket: Socket, peer: Option<IpAddr>) {
     let last_word = {
         let mut builder = http1::Builder::new();
         // Nginx sets its own Date, and one flat buffer is cheaper to send than two.
-        builder.auto_date_header(false).writev(false).title_case_headers(true).max_header_size(MAX_HEAD);
+        // To notice a hang-up hyper would take a new read buffer for each request, so `WatchedSocket` does that.
+        builder.half_close(true).auto_date_header(false).writev(false).max_header_size(MAX_HEAD);
         let io = TokioIo::new(WatchedSocket { socket: &mut socket, activity: &activity });
         let mut connection = builder.serve_connection(io, service);
         let (interval, mut quiet) = (patience / 4, Duration::ZERO);

@@ -19,7 +19,7 @@ pub struct Leased {
 }
 
 impl Ledger {
-    /// Waits for whoever has it. While the ledger is unavailable there is no lease, and no sale to protect either.
+    /// Waits for whoever has it. While the ledger is unavailable there is no lease, and ordinary trade goes on without.
     pub async fn lease(self: &Arc<Self>, parties: Vec<CompactString>, longest: Duration) -> Option<Leased> {
         if !self.is_shared() || parties.is_empty() {
             return None;

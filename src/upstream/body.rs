@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Either, Full, StreamBody};
+use http_body_util::{BodyExt, BodyStream, Either, Full, StreamBody};
 use hyper::body::{Body as _, Frame};
 use memmap2::Mmap;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -63,6 +63,16 @@ impl Inflow {
             *self = Self::Whole(spool.gather(frames, limit, patience).await?);
         }
         Ok(())
+    }
+
+    /// The first byte, which stays in the body.
+    pub async fn peek(&mut self, patience: Duration) -> Result<Option<u8>, Code> {
+        let Self::Streaming { frames, .. } = self else { return Ok(self.bytes().first().copied()) };
+        let first = timeout(patience, frames.frame()).await.map_err(|_| Code::TooSlow)?;
+        let byte = first.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()?.first().copied());
+        let rest = BodyStream::new(std::mem::take(frames));
+        *frames = BodyExt::boxed_unsync(StreamBody::new(stream::iter(first).chain(rest)));
+        Ok(byte)
     }
 
     /// Fails if the sender pauses for longer than `patience`.
@@ -123,6 +133,13 @@ impl Spool {
             }
         }
         file.map_or(Ok(memory.into()), |file| file.into_bytes().map_err(no_room))
+    }
+
+    pub async fn whole(&self, body: Body, limit: u64, patience: Duration) -> Result<Bytes, Code> {
+        match body {
+            Either::Left(whole) => Ok(whole.collect().await.map(|whole| whole.to_bytes()).unwrap_or_default()),
+            Either::Right(mut frames) => self.gather(&mut frames, limit, patience).await,
+        }
     }
 
     fn spill(&self, spilled: &mut Option<Spilled>, bytes: &[u8]) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use futures_util::stream;
-use http::{HeaderMap, Response, header};
+use http::{HeaderMap, HeaderName, HeaderValue, Response, header};
 use http_body_util::{BodyExt, Either, Full, StreamBody};
 use hyper::body::Frame;
 
@@ -22,4 +22,15 @@ pub fn kept_response(mut headers: HeaderMap, body: Bytes) -> Response<Body> {
     });
     *response.headers_mut() = headers;
     response
+}
+
+/// A copy that shares no memory with the original, whose slices keep alive the whole buffers they were read into.
+pub fn compact(response: &Response<Bytes>) -> Response<Bytes> {
+    let mut copy = Response::new(Bytes::copy_from_slice(response.body()));
+    let header = |(name, value): (&HeaderName, &HeaderValue)| {
+        Some((name.clone(), HeaderValue::from_bytes(value.as_bytes()).ok()?))
+    };
+    (*copy.status_mut(), *copy.headers_mut()) =
+        (response.status(), response.headers().iter().filter_map(header).collect());
+    copy
 }

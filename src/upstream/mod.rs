@@ -19,7 +19,7 @@ use ::http::{HeaderMap, Response, header};
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub use body::{Body, Frames, IN_MEMORY, Inflow, Spool};
-pub use kept::kept_response;
+pub use kept::{compact, kept_response};
 pub use slots::{Class, Slots};
 pub use whole::{Whole, accepts_gzip};
 

@@ -4,7 +4,6 @@ use std::io::{self, Read};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Response, header};
-use http_body_util::{BodyExt, Either};
 
 use super::{Connection, Failure, Outgoing, Spool, Upstream};
 use crate::sale::Reply;
@@ -40,13 +39,8 @@ impl Upstream {
             .extend(is_gzip_accepted.then(|| (header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"))));
         let (mut parts, body) = self.send(connection, request).await?.into_parts();
         let broke_off = |code: crate::config::Code| io::Error::other(format!("its body broke off ({})", code.name()));
-        let body = match body {
-            Either::Left(whole) => whole.collect().await.map(|whole| whole.to_bytes()).unwrap_or_default(),
-            Either::Right(mut frames) => {
-                let gathered = spool.gather(&mut frames, limit, self.settings.timeout + self.settings.linger).await;
-                gathered.map_err(broke_off).map_err(Failure::AfterSending)?
-            }
-        };
+        let body = spool.whole(body, limit, self.settings.timeout + self.settings.linger).await;
+        let body = body.map_err(broke_off).map_err(Failure::AfterSending)?;
         parts.headers.remove(header::CONTENT_LENGTH);
         let is_gzip = parts.headers.get(header::CONTENT_ENCODING).is_some_and(|coding| coding == "gzip");
         let inflated = is_gzip.then(|| inflate(&body).unwrap_or_default());

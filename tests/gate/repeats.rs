@@ -44,7 +44,7 @@ fn only_a_secret_earns_a_replay() {
     let cases = [
         (buy(1).cookie("shop_sid", SECRET), "200"),
         (buy(2).header("Authorization", format!("Bearer {SECRET}")), "200"),
-        (buy(3).header("X-Api-Token", SECRET), "200"),
+        (buy(3).header("X-Api-Token", SECRET), "buyer_limit"),
         (buy(4), "buyer_limit"),
         (buy(5).cookie("PHPSESSID", &SECRET[1..]), "buyer_limit"),
         (buy(6).cookie("theme", SECRET), "buyer_limit"),

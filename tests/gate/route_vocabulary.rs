@@ -38,8 +38,27 @@ fn unless_exempts_only_what_certainly_matches() {
             (get("/echo.php?id=1001"), "sold_out"),
             (post("/echo.php?id=1001&step=preview").form("step=order"), "sold_out"),
             (get("/echo.php?id=1001&step=preview").cookie("step", "order"), "sold_out"),
+            (get("/echo.php?id=1001&step=PREVIEW"), "sold_out"),
+            (get("/echo.php?id=1001").form("step=preview"), "sold_out"),
+            (post("/echo.php?id=1001").json(r#"{"step":"preview"}"#), "sold_out"),
         ],
     );
+}
+
+#[test]
+fn json_exempts_only_where_the_shop_reads_it() {
+    let preview = || post("/echo.php?id=1001").json(r#"{"step":"preview"}"#);
+    assert_reads(
+        "route = { path = '/echo.php', unless = { step = 'preview' } }\nrouting.json_params = true",
+        &[(preview(), "200"), (preview().header("Content-Type", "text/plain"), "sold_out")],
+    );
+}
+
+#[test]
+fn padding_does_not_hide_a_route_in_a_mislabelled_body() {
+    let padded = format!(r#"{{"pad":"{}","route":"cart.add"}}"#, "x".repeat(70_000));
+    let text = |body: &str| post("/?id=1001").body(body).header("Content-Type", "text/plain");
+    assert_reads("route.params = { route = 'cart.add' }", &[(text(&padded), "sold_out"), (text("[INFO] paid"), "200")]);
 }
 
 #[test]
@@ -69,6 +88,8 @@ fn a_path_or_method_may_come_from_elsewhere() {
             (get("/order/add?id=1001").header("X-Method", "POST"), "sold_out"),
             (post("/order/add/id/1001.html"), "sold_out"),
             (post("/?s=/order/add/id/1001"), "sold_out"),
+            (post("/order/add/-id/1001"), "sold_out"),
+            (post("/order/add/id|1001"), "sold_out"),
             (post("/order/add/id/1001?id=7"), "bad_request"),
             (post("/order/add/id/7"), "200"),
             (get("/order/add?id=1001"), "200"),
