@@ -1,5 +1,6 @@
-//! A ledger that cannot be trusted stops the gate. Starting empty would sell the stock again.
+//! A stored ledger opens whole or stops the gate. Starting empty would sell the stock again.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -109,4 +110,37 @@ fn a_record_of_an_unknown_kind_in_redis_is_refused() {
 #[test]
 fn a_key_of_another_type_in_redis_is_refused() {
     assert_redis_is_refused(&format!("SET {LEDGER_KEY} text"), "WRONGTYPE");
+}
+
+/// Each sample has a total raised from 1 to 4, a sale to ann, a doubt of bob's, a cancelled sale and a lapsed ban.
+/// They stand for what users have stored, so they are never written again.
+#[track_caller]
+fn assert_sample_opens_whole(gate: &Gate, shop: &Shop) {
+    gate.expect_counts("1001", Counts::available(2).sold(1).in_doubt(1));
+    wait_until("the store", || gate.send(buy("cat")).outcome() != "store_unavailable");
+    let outcomes = ["ann", "bob", "dan", "fay"].map(|buyer| gate.send(buy(buyer)).outcome());
+    assert_eq!(outcomes, ["buyer_limit", "buyer_limit", "200", "sold_out"]);
+    assert_eq!(shop.buyers(), ["cat", "dan"]);
+}
+
+#[test]
+fn a_file_of_format_1_opens_whole() {
+    let shop = Shop::start();
+    let mut gate = Gate::stopped(Config::sale(&shop, 1));
+    fs::create_dir(gate.path("state")).unwrap();
+    gate.write("state/ledger.db", include_bytes!("samples/ledger-1.db"));
+    gate.resume();
+    assert_sample_opens_whole(&gate, &shop);
+}
+
+#[test]
+fn redis_keys_of_format_1_open_whole() {
+    let (redis, shop) = (Redis::start(), Shop::start());
+    let fields: BTreeMap<String, String> = serde_json::from_str(include_str!("samples/redis-1.json")).unwrap();
+    fields.iter().for_each(|(name, value)| redis.run(&format!("HSET {LEDGER_KEY} {name} {value}")));
+    let gate = Gate::start(Config::sale(&shop, 1).with(&format!("redis = '{}'\nredis_timeout = '10s'", redis.url())));
+    // To the ledger this is a restored Redis, and the gate that wrote it could know of later sales.
+    wait_until("the old gate to be known", || gate.status().to_string().contains("vm-63962a"));
+    gate.cli(&["vouch", "vm-63962a"]).succeeded();
+    assert_sample_opens_whole(&gate, &shop);
 }

@@ -59,7 +59,9 @@ impl Browser {
         self.command("/url", json!({"url": url})).unwrap();
     }
 
+    /// With an empty cache, which could still hold a sale's state from a second ago.
     pub fn reload(&self) {
+        self.command("/goog/cdp/execute", json!({"cmd": "Network.clearBrowserCache", "params": {}})).unwrap();
         self.command("/refresh", json!({})).unwrap();
     }
 

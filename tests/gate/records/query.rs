@@ -63,6 +63,8 @@ fn a_doubt_with_no_order_is_released_in_the_end() {
 fn the_records_correct_a_quantity() {
     let (shop, gate) = start(10, "sale.max_per_buyer = 5");
     gate.send(buy_with("ann", "num=5")).assert_sold();
+    // An order that is smaller when first read frees nothing until `absent_after`: it may be another sale's.
+    wait_for_a_reading(&gate);
     for units in [2, 7] {
         shop.sql(&format!("UPDATE orders SET quantity = {units}"));
         gate.expect_counts("1001", Counts::available(10 - units).sold(units));
