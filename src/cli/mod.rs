@@ -89,8 +89,11 @@ fn execute(command: Command, target: Sources) -> anyhow::Result<()> {
         Command::Init(args) => init::run(&args, &target),
         Command::Run(settings) => {
             let sources = settings.over(target);
-            let (config, _warnings) = sources.load()?;
+            let (config, warnings) = sources.load()?;
             telemetry::start_logging(config.log);
+            if !warnings.is_empty() {
+                tracing::warn!("the config has warnings, which `stockgate check` shows");
+            }
             server::run(config, sources)
         }
         Command::Check { records, settings } => check::run(&settings.over(target), records),

@@ -141,3 +141,9 @@ fn a_unix_socket_has_its_mode_and_is_reused_after_a_crash() {
     assert_eq!(mode(&gate), 0o600);
     gate.send(buy("ann")).assert_sold();
 }
+
+#[test]
+fn a_start_says_when_the_config_has_warnings() {
+    let shop = Shop::start();
+    Gate::start(Config::sale(&shop, 1).without("route.refused")).expect_log("the config has warnings");
+}
