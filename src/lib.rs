@@ -6,6 +6,7 @@ pub mod cli;
 pub mod clock;
 pub mod config;
 pub mod filter;
+pub mod fingerprint;
 pub mod gate;
 pub mod limit;
 pub mod lobby;

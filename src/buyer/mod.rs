@@ -16,6 +16,7 @@ use tokio::sync::Semaphore;
 use self::session::Sessions;
 use crate::config::Code;
 use crate::config::buyer::{Buyer, Source, WhoAmI};
+use crate::fingerprint::Fingerprint;
 use crate::php::{Unreadable, View};
 use crate::sale::buyer_id;
 use crate::sale::party::{lasting_pseudonym, pseudonym};
@@ -156,11 +157,8 @@ pub fn holders(settings: &Buyer, view: &View) -> Result<SmallVec<[CompactString;
 
 /// Covers all that the shop could know the visitor by. `None` if they show no credential.
 fn shop_key(who: &WhoAmI, view: &View) -> Result<Option<[u8; 32]>, Unreadable> {
-    let mut hasher = Sha256::new();
-    let mut add = |part: &[u8]| {
-        hasher.update((part.len() as u64).to_le_bytes());
-        hasher.update(part);
-    };
+    let mut key = Fingerprint::default();
+    let mut add = |part: &[u8]| key.add(part);
     let usual = [view.head.header(&header::COOKIE), view.head.header(&header::AUTHORIZATION)];
     let mut is_shown = who.credentials.is_empty() && usual.iter().any(|value| !value.is_empty());
     usual.into_iter().chain([view.head.header(&header::HOST)]).for_each(&mut add);
@@ -171,7 +169,7 @@ fn shop_key(who: &WhoAmI, view: &View) -> Result<Option<[u8; 32]>, Unreadable> {
             add(&value.text);
         }
     }
-    Ok(is_shown.then(|| hasher.finalize().into()))
+    Ok(is_shown.then(|| key.finish()))
 }
 
 async fn ask_shop(who: &WhoAmI, shop: &impl Shop) -> Result<Option<CompactString>, Code> {

@@ -146,6 +146,10 @@ impl Config {
         self.buyer.credentials().chain(&self.buyer.holder).chain(orders)
     }
 
+    pub fn reads_header(&self, name: &str) -> bool {
+        self.expressions().any(|expr| expr.header_name() == Some(name))
+    }
+
     /// Reads every part before giving up on any, so that all mistakes are reported together.
     fn read(root: &Section) -> Option<Self> {
         let address = |node: &Node| Address::read(root, node);

@@ -170,8 +170,8 @@ impl Gate {
             let secrets = controls.secrets_of(sale);
             passes.iter().any(|pass| secrets.is_some_and(|secrets| secrets.admits(pass, buyer, clock::now())))
         };
-        let sales = wanted.iter().filter(|line| line.more() > 0).map(|line| &line.listing.sale);
-        if sales.into_iter().any(|sale| sale.lobby.requires_pass && !has_pass(&sale.name)) {
+        let mut sales = wanted.iter().filter(|line| line.more() > 0).map(|line| &line.listing.sale);
+        if sales.any(|sale| sale.lobby.requires_pass && !has_pass(&sale.name)) {
             return Err(Code::PassRequired.into());
         }
         // Someone who holds all that they check out has already won, and their own pages send it several times.

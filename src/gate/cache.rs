@@ -8,12 +8,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, Uri, header};
 use moka::future::Cache;
-use sha2::{Digest, Sha256};
 
 use super::routing::Routes;
 use super::{Gate, Rules, Served, Visit, repeat};
 use crate::clock;
 use crate::config::{Caching, Code};
+use crate::fingerprint::Fingerprint;
 use crate::php::{Head, Target, path};
 use crate::sale::millis;
 use crate::telemetry::RequestOutcome;
@@ -172,9 +172,6 @@ impl Gate {
         let mut response = self.fetch(rules, Class::Browse, request).await?.response;
         let cookies = response.headers().get_all(header::SET_COOKIE).iter().cloned().collect();
         response.headers_mut().remove(header::SET_COOKIE);
-        for value in response.headers_mut().values_mut() {
-            *value = HeaderValue::from_bytes(value.as_bytes()).unwrap_or_else(|_| value.clone());
-        }
         let (response, fetched) = (compact(&response), clock::uptime());
         Ok((
             Arc::new(Page { response, fetched, due: AtomicU64::new((fetched + settings.ttl).as_millis() as u64) }),
@@ -236,11 +233,8 @@ impl Gate {
 
 /// `None` if the page is for a visitor who shows nothing to be told from others by.
 fn key(rules: &Rules, settings: &Caching, head: &Head) -> Option<Key> {
-    let mut hasher = Sha256::new();
-    let mut add = |part: &[u8]| {
-        hasher.update((part.len() as u32).to_le_bytes());
-        hasher.update(part);
-    };
+    let mut key = Fingerprint::default();
+    let mut add = |part: &[u8]| key.add(part);
     add(&[settings.is_per_visitor, head.https, accepts_gzip(&head.headers)].map(u8::from));
     add(head.header(&header::HOST));
     add(head.target.path());
@@ -264,7 +258,7 @@ fn key(rules: &Rules, settings: &Caching, head: &Head) -> Option<Key> {
                 add(value.as_bytes());
             });
     }
-    Some(hasher.finalize().into())
+    Some(key.finish())
 }
 
 fn kept_params<'h>(settings: &Caching, head: &'h Head) -> impl Iterator<Item = &'h [u8]> {

@@ -12,12 +12,12 @@ use dashmap::{DashMap, Entry};
 use foldhash::fast::RandomState;
 use http::{HeaderName, HeaderValue, Response, header};
 use http_body_util::{Either, Full};
-use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
 use super::{Refusal, Rules, Served};
 use crate::clock;
 use crate::config::Code;
+use crate::fingerprint::Fingerprint;
 use crate::php::{self, Head, names_secret};
 use crate::sale::Party;
 use crate::telemetry::RequestOutcome;
@@ -256,11 +256,8 @@ impl Follower {
 }
 
 fn key(rules: &Rules, head: &Head, body: &[u8]) -> Key {
-    let mut hasher = Sha256::new();
-    let mut add = |part: &[u8]| {
-        hasher.update((part.len() as u32).to_le_bytes());
-        hasher.update(part);
-    };
+    let mut key = Fingerprint::default();
+    let mut add = |part: &[u8]| key.add(part);
     add(head.method.as_str().as_bytes());
     add(head.target.path());
     add(head.target.query().unwrap_or_default());
@@ -273,7 +270,7 @@ fn key(rules: &Rules, head: &Head, body: &[u8]) -> Key {
     if rules.config.buyer.allows_guests && !holds_secret(rules, head) {
         add(head.client.to_string().as_bytes());
     }
-    hasher.finalize().into()
+    key.finish()
 }
 
 /// The headers that might tell one visitor from another.
@@ -286,16 +283,13 @@ fn is_volatile(rules: &Rules, name: &HeaderName) -> bool {
     VOLATILE_WORDS.iter().any(|word| name.contains(word))
         && !names_secret(name.as_bytes())
         && !["user", "uid", "customer", "member"].iter().any(|word| name.contains(word))
-        && !rules.config.expressions().any(|expr| expr.header_name() == Some(name))
+        && !rules.config.reads_header(name)
 }
 
 /// A uid is only a claim. A session cookie or a token is something that another visitor cannot guess.
 /// Other headers may be the same for all, as a CDN's key is, so they count only if the config knows visitors by them.
 pub fn holds_secret(rules: &Rules, head: &Head) -> bool {
-    let is_personal = |name: &HeaderName| {
-        name == header::AUTHORIZATION
-            || rules.config.expressions().any(|expr| expr.header_name() == Some(name.as_str()))
-    };
+    let is_personal = |name: &HeaderName| name == header::AUTHORIZATION || rules.config.reads_header(name.as_str());
     let headers = head.headers.iter().filter(|(name, _)| is_personal(name));
     let headers = headers.map(|(name, value)| (name.as_str().as_bytes(), value.as_bytes()));
     let mut named = headers.chain(php::cookies(head.header(&header::COOKIE)));
