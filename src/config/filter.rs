@@ -49,15 +49,14 @@ impl Filter {
 }
 
 fn read_addresses(section: &Section, inline: &'static str, files: &'static str) -> IpSet {
-    let mut set: IpSet = section.list(inline, value::ip_range).into_iter().flatten().collect();
+    let set: IpSet = section.list(inline, value::ip_range).into_iter().flatten().collect();
     let lists = section.list(files, |node| {
         let (path, bytes) = section.file(node)?;
         parse_ip_list(&super::decode(&bytes))
             .map_err(|(line, why)| format!("{}, line {line}: {}", path.display(), why.escape_debug()))
     });
-    if lists.iter().flatten().any(Vec::is_empty) {
+    if lists.iter().flatten().any(IpSet::is_empty) {
         section.warn(files, "a list file has no addresses", "if it is exported or downloaded, check that this worked");
     }
-    set.add(lists.into_iter().flatten().flatten());
-    set
+    lists.into_iter().flatten().chain([set]).reduce(IpSet::union).unwrap_or_default()
 }

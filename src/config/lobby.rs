@@ -47,7 +47,7 @@ impl Lobby {
             _ => Err("write the product's page, like \"/product.php?id=1001\"".into()),
         });
         let template = sale.optional("page_template", |node| {
-            let text = super::decode(&sale.file(node)?.1);
+            let text = super::decode(&sale.file(node)?.1).into_owned();
             minijinja::Environment::new().template_from_str(&text).map_err(|error| error.to_string())?;
             Ok(text)
         });

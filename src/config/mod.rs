@@ -24,6 +24,7 @@ mod section;
 mod upstream;
 mod value;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -111,7 +112,7 @@ impl Sources {
     fn read<T>(&self, read: impl FnOnce(&Section) -> Option<T>) -> Result<(T, Report), Report> {
         let text = match &self.file {
             Some(file) => std::fs::read(file)
-                .map(|bytes| decode(&bytes))
+                .map(|bytes| decode(&bytes).into_owned())
                 .map_err(|error| Report::failure(format!("cannot read {}: {error}", file.display())))?,
             None => String::new(),
         };
@@ -212,6 +213,6 @@ impl Config {
 }
 
 /// UTF-8, or whatever a byte order mark names.
-pub fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }

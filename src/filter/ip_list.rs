@@ -1,14 +1,20 @@
 //! Address list files, as feeds publish them and people keep them.
 
-use super::IpRange;
+use super::ip_set::Unsorted;
+use super::{IpRange, IpSet};
 
 /// Every entry of the file, or the first bad line's number and what is wrong with it. Words beside the entries (a
 /// note, a date, Nginx's `deny`) are passed over, and so is a title above them.
-pub fn parse_ip_list(text: &str) -> Result<Vec<IpRange>, (usize, String)> {
-    let mut ranges = Vec::new();
+pub fn parse_ip_list(text: &str) -> Result<IpSet, (usize, String)> {
+    let mut ranges = Unsorted::default();
     let mut title = None;
     let mut is_in_quotes = false;
     for (index, line) in text.trim_start_matches('\u{feff}').split('\n').enumerate() {
+        // Nearly every line of a long list is one bare entry.
+        if let Ok(range) = line.trim_end().parse() {
+            ranges.push(range);
+            continue;
+        }
         let before = ranges.len();
         let mut other_word = None;
         for line in line.split('\r').map(|line| without_comment(line.trim())) {
@@ -42,7 +48,7 @@ pub fn parse_ip_list(text: &str) -> Result<Vec<IpRange>, (usize, String)> {
         Some(problem) if ranges.is_empty() && words(text).filter(|word| !word.is_empty()).nth(8).is_some() => {
             Err(problem)
         }
-        _ => Ok(ranges),
+        _ => Ok(ranges.into_set()),
     }
 }
 
@@ -73,9 +79,9 @@ mod tests {
 
     #[test]
     fn files_as_people_save_them_give_the_same_entries() {
-        let clean = parse_ip_list("192.0.2.1\n198.51.100.0/24\n").unwrap();
-        assert_eq!(clean.len(), 2);
+        let clean: IpSet = ["192.0.2.1", "198.51.100.0/24"].iter().map(|text| text.parse().unwrap()).collect();
         for text in [
+            "192.0.2.1\n198.51.100.0/24\n",
             "\u{feff}192.0.2.1\r\n\r\n  198.51.100.0/24",
             "192.0.2.1\r198.51.100.0/24\r",
             "Blocked in March\nip;why;when\n\"192.0.2.1\";bot;01.03.2027 10:00:00\n;;\n198.51.100.0/24;;\n",

@@ -36,7 +36,7 @@ impl FromStr for IpRange {
     }
 }
 
-#[derive(Debug, Default, Clone)]
+#[derive(Debug, Default, Clone, PartialEq)]
 pub struct IpSet {
     v4: Vec<(u32, u32)>,
     v6: Vec<(u128, u128)>,
@@ -50,23 +50,49 @@ impl IpSet {
         }
     }
 
-    pub fn add(&mut self, ranges: impl IntoIterator<Item = IpRange>) {
-        for range in ranges {
-            match range {
-                IpRange::V4(first, last) => self.v4.push((first, last)),
-                IpRange::V6(first, last) => self.v6.push((first, last)),
-            }
+    pub fn is_empty(&self) -> bool {
+        self.v4.is_empty() && self.v6.is_empty()
+    }
+
+    pub fn union(mut self, other: Self) -> Self {
+        self.v4.extend(other.v4);
+        self.v6.extend(other.v6);
+        Unsorted(self).into_set()
+    }
+}
+
+/// A set that is still being read. It takes no more room than the finished one.
+#[derive(Default)]
+pub(super) struct Unsorted(IpSet);
+
+impl Unsorted {
+    pub fn len(&self) -> usize {
+        self.0.v4.len() + self.0.v6.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn push(&mut self, range: IpRange) {
+        match range {
+            IpRange::V4(first, last) => self.0.v4.push((first, last)),
+            IpRange::V6(first, last) => self.0.v6.push((first, last)),
         }
-        merge(&mut self.v4);
-        merge(&mut self.v6);
+    }
+
+    pub fn into_set(mut self) -> IpSet {
+        merge(&mut self.0.v4);
+        merge(&mut self.0.v6);
+        self.0
     }
 }
 
 impl FromIterator<IpRange> for IpSet {
     fn from_iter<I: IntoIterator<Item = IpRange>>(ranges: I) -> Self {
-        let mut set = Self::default();
-        set.add(ranges);
-        set
+        let mut unsorted = Unsorted::default();
+        ranges.into_iter().for_each(|range| unsorted.push(range));
+        unsorted.into_set()
     }
 }
 
