@@ -78,11 +78,11 @@ impl Filter {
 pub(super) async fn doubts(With(admin): Shared, Query(filter): Query<Filter>) -> Reply<Listed> {
     filter.check_sale(&admin)?;
     let partial = !admin.gate.ledger.is_whole();
-    Ok(Json(admin.gate.ledger.read(|book| {
-        let doubts = || book.unresolved().filter(|entry| filter.admits(entry, State::InDoubt));
-        let reservations = doubts().take(filter.limit.unwrap_or(usize::MAX)).filter_map(Shown::of).collect();
-        Listed { reservations, count: Some(doubts().count()), partial, ..Listed::default() }
-    })))
+    let (first, count): (Vec<Arc<Entry>>, _) = admin.gate.ledger.read(|book| {
+        let doubts = || book.doubts().filter(|entry| filter.admits(entry, State::InDoubt));
+        (doubts().take(filter.limit.unwrap_or(usize::MAX)).cloned().collect(), Some(doubts().count()))
+    });
+    Ok(Json(Listed { reservations: first.iter().filter_map(Shown::of).collect(), count, partial, ..Listed::default() }))
 }
 
 pub(super) async fn winners(With(admin): Shared, Query(filter): Query<Filter>) -> Reply<Listed> {
@@ -133,8 +133,14 @@ pub(super) async fn cancel(With(admin): Shared, input: Input<Cancellation>) -> R
     };
     let ids_in = |states: &[State]| -> Vec<Id> {
         admin.gate.ledger.read(|book| {
-            let found =
-                book.reservations().filter(|(entry, held)| states.contains(&held.state) && is_meant(&entry.id, held));
+            let candidates: Box<dyn Iterator<Item = _>> = match (&which.reservation, &which.order) {
+                (Some(id), _) => {
+                    Box::new(book.get(id).and_then(|entry| Some((entry, entry.reservation()?))).into_iter())
+                }
+                (None, Some(order)) => Box::new(book.of_order(order.trim())),
+                (None, None) => Box::new(book.reservations()),
+            };
+            let found = candidates.filter(|(entry, held)| states.contains(&held.state) && is_meant(&entry.id, held));
             found.map(|(entry, _)| entry.id.clone()).collect()
         })
     };

@@ -111,7 +111,7 @@ fn edits(admin: &Admin, sale: &Sale, request: &StockRequest) -> Result<BTreeMap<
         if let Some(other) = rules.catalog.get(&id).filter(|listing| listing.sale.name != sale.name) {
             return Err(Failure::conflict(format!("item {id} is in sale \"{}\" already", other.sale.name)));
         }
-        if matches!(edit, Edit::Remove) && sale.stock.iter().any(|(listed, _)| *listed == id) {
+        if matches!(edit, Edit::Remove) && sale.stock.binary_search_by_key(&&id, |(listed, _)| listed).is_ok() {
             return Err(Failure::conflict(format!("item {id} is in the config; remove it there and reload first")));
         }
         if edits.insert(sale.item(&id), edit).is_some() {

@@ -20,7 +20,7 @@ pub struct Sale {
     pub ordinary_after_close: bool,
     pub max_per_buyer: Option<u32>,
     pub runners_up: Option<u32>,
-    /// Every item that the config names, with what is on sale before any wave.
+    /// Every item that the config names, in order of id, with what is on sale before any wave.
     pub stock: Units,
     waves: Vec<(Millis, Units)>,
     pub hold: Duration,

@@ -16,8 +16,8 @@ use super::{Gate, Listing, Rules};
 use crate::clock;
 use crate::php::{Head, Target};
 use crate::reconcile::orders::{self, OnSale, Row};
-use crate::sale::records::{self, Findings, OrderLine, OrderStatus, Snapshot};
-use crate::sale::{ItemKey, Millis, Outcome, millis, roster};
+use crate::sale::records::{Findings, OrderLine, OrderStatus, Snapshot};
+use crate::sale::{ItemKey, Millis, Outcome, millis, roster, sifting};
 use crate::store::{Standing, Unavailable};
 use crate::upstream::Class;
 
@@ -111,7 +111,7 @@ impl Gate {
         let lines = orders::lines(rows, |id| self.on_sale(rules.catalog.get(id)?), clock::now());
         let covers = |item: &ItemKey| rules.catalog.get(&item.id).is_some_and(|listing| listing.line.item == *item);
         let snapshot = Snapshot { lines: &lines, began, absent_after, covers: &covers };
-        let findings = self.ledger.read(|book| records::reconcile(book, &snapshot, clock::now()));
+        let findings = sifting::reconcile(|read| self.ledger.read(read), &snapshot, clock::now());
         // One that meets a newer record is dropped, and judged afresh at the next reading.
         let apply = async |(reason, transition): &(&str, crate::sale::Transition)| {
             if self.ledger.apply(transition.clone()).await? == Outcome::Applied {

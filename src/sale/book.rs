@@ -1,7 +1,7 @@
 //! The ledger in memory: every record, and the sums over them.
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry as Slot;
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Included, Unbounded};
 use std::sync::Arc;
 
@@ -65,12 +65,18 @@ pub struct Book {
     entries: BTreeMap<Id, Arc<Entry>>,
     counters: HashMap<Counter, i64>,
     items: HashMap<ItemKey, Counts>,
-    unresolved: BTreeSet<Id>,
+    /// By deadline, so that upkeep visits only what is due.
+    held: BTreeMap<(Millis, Id), Arc<Entry>>,
+    doubts: BTreeMap<Id, Arc<Entry>>,
+    sold_without_order: BTreeMap<Id, Arc<Entry>>,
     holds: Index,
     orders: Index,
 }
 
 impl Book {
+    /// Purchases wait while the book is read, so a long pass lets go of it after this many records.
+    pub const SLICE: usize = 1000;
+
     pub fn get(&self, id: &str) -> Option<&Arc<Entry>> {
         self.entries.get(id)
     }
@@ -89,8 +95,17 @@ impl Book {
 
     /// The records whose ids start so, in order of id.
     pub fn starting_with<'b>(&'b self, prefix: &str) -> impl Iterator<Item = &'b Arc<Entry>> {
-        let from_prefix = self.entries.range::<str, _>((Included(prefix), Unbounded));
-        from_prefix.take_while(move |(id, _)| id.starts_with(prefix)).map(|(_, entry)| entry)
+        self.onward_from(prefix).take_while(move |entry| entry.id.starts_with(prefix))
+    }
+
+    /// One slice of a pass over the records, and the id that the next starts with.
+    pub fn slice<'b>(&'b self, first: &str) -> (impl Iterator<Item = &'b Arc<Entry>> + use<'b>, Option<Id>) {
+        let next = self.onward_from(first).nth(Self::SLICE).map(|entry| entry.id.clone());
+        (self.onward_from(first).take(Self::SLICE), next)
+    }
+
+    fn onward_from<'b>(&'b self, id: &str) -> impl Iterator<Item = &'b Arc<Entry>> + use<'b> {
+        self.entries.range::<str, _>((Included(id), Unbounded)).map(|(_, entry)| entry)
     }
 
     /// Oldest first.
@@ -125,9 +140,24 @@ impl Book {
         self.starting_with(&Stock::id(&ItemKey { sale: sale.into(), id: "".into() })).next().is_some()
     }
 
-    /// Reservations in a cart, forwarded or in doubt, oldest first.
-    pub fn unresolved(&self) -> impl Iterator<Item = &Arc<Entry>> {
-        self.unresolved.iter().filter_map(|id| self.entries.get(id))
+    /// Reservations in a cart or forwarded, earliest deadline first.
+    pub fn held(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.held.values()
+    }
+
+    /// Those of them whose deadline has come.
+    pub fn overdue(&self, now: Millis) -> impl Iterator<Item = &Arc<Entry>> {
+        self.held.iter().take_while(move |((deadline, _), _)| *deadline <= now).map(|(_, entry)| entry)
+    }
+
+    /// Oldest first.
+    pub fn doubts(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.doubts.values()
+    }
+
+    /// Sales whose order id is not known, oldest first.
+    pub fn sold_without_order(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.sold_without_order.values()
     }
 
     /// What applying the transition would come to. `lua/apply.lua` makes the same checks in the same order.
@@ -167,7 +197,7 @@ impl Book {
         self.entries.remove(id).inspect(|old| self.count(old, -1))
     }
 
-    fn count(&mut self, entry: &Entry, sign: i64) {
+    fn count(&mut self, entry: &Arc<Entry>, sign: i64) {
         for (counter, amount) in footprint(&entry.record) {
             match self.counters.entry(counter) {
                 Slot::Occupied(slot) if *slot.get() == -sign * amount => drop(slot.remove()),
@@ -194,13 +224,22 @@ impl Book {
                 if let Some(order) = &reservation.order {
                     self.orders.count(order, &entry.id, sign);
                 }
-                if sign < 0 {
-                    self.unresolved.remove(&entry.id);
-                } else if reservation.state.is_unresolved() {
-                    self.unresolved.insert(entry.id.clone());
+                match reservation.state {
+                    State::InCart | State::Forwarded => {
+                        list(&mut self.held, (reservation.deadline, entry.id.clone()), entry, sign)
+                    }
+                    State::InDoubt => list(&mut self.doubts, entry.id.clone(), entry, sign),
+                    State::Sold if reservation.order.is_none() => {
+                        list(&mut self.sold_without_order, entry.id.clone(), entry, sign)
+                    }
+                    State::Sold | State::Released | State::Cancelled => {}
                 }
             }
             _ => {}
         }
     }
+}
+
+fn list<K: Ord>(listed: &mut BTreeMap<K, Arc<Entry>>, key: K, entry: &Arc<Entry>, sign: i64) {
+    drop(if sign > 0 { listed.insert(key, entry.clone()) } else { listed.remove(&key) });
 }

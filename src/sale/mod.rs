@@ -16,6 +16,7 @@ pub mod roster;
 mod route;
 pub mod rules;
 mod schedule;
+pub mod sifting;
 mod steering;
 mod transition;
 

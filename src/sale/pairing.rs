@@ -52,8 +52,7 @@ impl<'a> Pairing<'a> {
                 by_clue.entry((&held.item, clue)).or_default().push((entry, held));
             }
         }
-        let in_flight =
-            book.unresolved().filter_map(|entry| entry.reservation()).filter(|held| held.is_being_ordered());
+        let in_flight = book.held().filter_map(|entry| entry.reservation()).filter(|held| held.is_being_ordered());
         Self { snapshot, by_clue, in_flight: in_flight.collect(), paired: HashSet::default() }
     }
 
@@ -69,6 +68,11 @@ impl<'a> Pairing<'a> {
     pub fn pair(&mut self, waiting: &mut Vec<usize>, is_eligible: impl Fn(&OrderLine, &Held) -> bool) -> Vec<Pair<'a>> {
         let (lines, mut pairs) = (self.snapshot.lines, Vec::new());
         for (state, tier) in ROUNDS {
+            if waiting.is_empty() {
+                break;
+            }
+            // Or each line would pass over every reservation that an earlier round took by a better clue.
+            self.by_clue.values_mut().for_each(|list| list.retain(|(entry, _)| !self.paired.contains(&entry.id)));
             // A doubt is never released by a cancelled order while a standing one could be its.
             let comes_last = |line: &OrderLine| state == State::InDoubt && line.status == OrderStatus::Cancelled;
             // One from just before the sale comes after the others, or the buyer's real order would count a second time.

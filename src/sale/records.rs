@@ -63,7 +63,7 @@ pub struct Findings {
 
 impl Snapshot<'_> {
     /// The order of this reservation, if it has one, is among the lines.
-    fn is_overdue(&self, entry: &Entry) -> bool {
+    pub(super) fn is_overdue(&self, entry: &Entry) -> bool {
         self.absent_after.is_some_and(|wait| entry.changed + wait < self.began)
     }
 
@@ -77,22 +77,33 @@ impl Snapshot<'_> {
     }
 }
 
-pub fn reconcile(book: &Book, snapshot: &Snapshot, now: Millis) -> Findings {
+/// The ledger has the order as one sale of its own, just as the line says. Such a line bears on no other record.
+pub(super) fn is_agreed(book: &Book, line: &OrderLine) -> bool {
+    let state = if line.status == OrderStatus::Cancelled { State::Cancelled } else { State::Sold };
+    let mut owners = owners_of(book, line);
+    owners.next().is_some_and(|(_, held)| held.state == state && held.units == line.units && !is_stray(held))
+        && owners.next().is_none()
+}
+
+fn owners_of<'b>(book: &'b Book, line: &OrderLine) -> impl Iterator<Item = Held<'b>> {
+    book.of_order(&line.order).filter(|(_, held)| held.item == line.item && held.state != State::Released)
+}
+
+/// The snapshot may leave out lines that are agreed. Of the sales without a record, this counts those with no order id.
+pub(super) fn judge(book: &Book, snapshot: &Snapshot, has_agreed_lines: bool, now: Millis) -> Findings {
     let lines = snapshot.lines;
     let mut findings = Findings { is_counted: vec![false; lines.len()], ..Findings::default() };
     let (mut owners, mut unowned): (Vec<Vec<Held>>, Vec<usize>) = Default::default();
     for (index, line) in lines.iter().enumerate() {
-        let same_order = book.of_order(&line.order).filter(|(_, held)| held.item == line.item);
-        owners.push(same_order.filter(|(_, held)| held.state != State::Released).collect());
+        owners.push(owners_of(book, line).collect());
         unowned.extend(owners[index].is_empty().then_some(index));
     }
     let named: HashSet<&Id> = owners.iter().flatten().map(|(entry, _)| &entry.id).collect();
-    let is_open = |(entry, held): &Held| {
-        matches!(held.state, State::Sold | State::InDoubt)
-            && (snapshot.covers)(&held.item)
-            && !named.contains(&entry.id)
-    };
-    let candidates: Vec<Held> = book.reservations().filter(is_open).collect();
+    let is_open = |(entry, held): &Held| (snapshot.covers)(&held.item) && !named.contains(&entry.id);
+    let open = book.sold_without_order().chain(book.doubts()).filter_map(|entry| Some((entry, entry.reservation()?)));
+    // A report of orders that the ledger knows by their ids says nothing about the rest of it.
+    let concerns_others = snapshot.absent_after.is_some() || !unowned.is_empty();
+    let candidates: Vec<Held> = if concerns_others { open.filter(is_open).collect() } else { Vec::new() };
     let mut pairing = Pairing::new(book, snapshot, &candidates);
 
     // Lines that the ledger cannot account for yet. Any of them may be the order of another reservation.
@@ -146,9 +157,10 @@ pub fn reconcile(book: &Book, snapshot: &Snapshot, now: Millis) -> Findings {
 
     let absent = || candidates.iter().filter(|(entry, _)| !pairing.has_paired(entry) && snapshot.is_overdue(entry));
     findings.sold_without_record = absent().filter(|(_, held)| held.state == State::Sold).count();
-    let has_match = !named.is_empty() || candidates.iter().any(|(entry, _)| pairing.has_paired(entry));
-    let has_sales = candidates.iter().any(|(_, held)| held.state == State::Sold);
-    findings.is_credible = has_match || !lines.is_empty() && !has_sales;
+    let has_match =
+        has_agreed_lines || !named.is_empty() || candidates.iter().any(|(entry, _)| pairing.has_paired(entry));
+    let has_sales = || book.reservations().any(|(_, held)| held.state == State::Sold && (snapshot.covers)(&held.item));
+    findings.is_credible = has_match || !lines.is_empty() && !has_sales();
     for (entry, _) in absent().filter(|(_, held)| held.state == State::InDoubt && !may_stand(held)) {
         let release = move_to(entry, State::Released, now).filter(|_| findings.is_credible);
         findings.add("the shop has no such order", release);

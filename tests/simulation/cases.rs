@@ -1,7 +1,9 @@
 //! Faults that the simulation has found, each cut down to a few records.
 
-use stockgate::sale::records::{self, OrderLine, OrderStatus, Snapshot};
-use stockgate::sale::{Book, Cart, ItemKey, Millis, Record, Reservation, Stage, State, Transition, Verdict, rules};
+use stockgate::sale::records::{CLOCK_SLACK, OrderLine, OrderStatus, Snapshot};
+use stockgate::sale::{
+    Book, Cart, ItemKey, Millis, Record, Reservation, Stage, State, Transition, Verdict, rules, sifting,
+};
 
 use crate::store;
 
@@ -44,7 +46,7 @@ fn book_of(reservations: impl IntoIterator<Item = Reservation>) -> Book {
 
 fn read(book: &mut Book, lines: &[OrderLine], began: Millis) {
     let snapshot = Snapshot { lines, began, absent_after: Some(ABSENT_AFTER), covers: &|_| true };
-    let findings = records::reconcile(book, &snapshot, began);
+    let findings = sifting::reconcile(|read| read(book), &snapshot, began);
     apply(book, findings.changes.into_iter().map(|(_, change)| change));
 }
 
@@ -122,7 +124,7 @@ fn an_unanswered_retry_outlives_the_cancelled_order_that_it_took_over() {
 
 #[test]
 fn a_sale_that_the_records_showed_first_counts_once() {
-    for at in [0, 2 * records::CLOCK_SLACK] {
+    for at in [0, 2 * CLOCK_SLACK] {
         let (mut book, lines) = (Book::default(), [line("1", Some("ann"), OrderStatus::Sold)]);
         read(&mut book, &lines, SOON);
         let sale = Record::Reservation(Reservation { at, ..held("ann", State::Sold) });

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use stockgate::sale::records::{self, Snapshot};
-use stockgate::sale::{Book, Entry, Millis, Reservation, Transition, Verdict, roster, rules};
+use stockgate::sale::records::Snapshot;
+use stockgate::sale::{Book, Entry, Millis, Reservation, Transition, Verdict, roster, rules, sifting};
 
 use crate::gate::{Gate, Unavailable};
 use crate::scenario::{ABSENT_AFTER, CALM, Planted};
@@ -41,7 +41,7 @@ impl Gate {
     async fn sweep(&self, rule: impl Fn(&Book, &Entry, Millis) -> Option<Transition>) {
         let due: Vec<_> = {
             let book = self.book.borrow();
-            book.unresolved().filter_map(|entry| rule(&book, entry, self.now())).collect()
+            book.held().filter_map(|entry| rule(&book, entry, self.now())).collect()
         };
         if !due.is_empty() {
             let _ = self.apply(due).await;
@@ -66,7 +66,7 @@ impl Gate {
         self.world.pause(1, 3_000).await;
         self.apply(Vec::new()).await?;
         let snapshot = Snapshot { lines: &lines, began, absent_after: Some(ABSENT_AFTER), covers: &|_| true };
-        let findings = records::reconcile(&self.book.borrow(), &snapshot, self.now());
+        let findings = sifting::reconcile(|read| read(&self.book.borrow()), &snapshot, self.now());
         if !findings.changes.is_empty() {
             self.apply(findings.changes.into_iter().map(|(_, change)| change).collect()).await?;
         } else if findings.is_credible && frozen_since.is_some_and(|since| since + ABSENT_AFTER < began) {
