@@ -94,18 +94,3 @@ row_memory() {
     runs=1 compare "Memory after ${visitors:?} distinct uids and addresses" measure_memory
     bound gate_mb stockgate at_most 128
 }
-
-row_wide() {
-    local label labels=()
-    contender 'plain loser' loser stockgate
-    contender 'form body' form stockgate
-    contender 'JSON body' json stockgate
-    contender 'multipart body' multipart stockgate
-    contender 'a connection for each request' unkept stockgate
-    contender 'a million denied addresses' loser stockgate long_deny_list
-    contender '1,000 agent patterns' loser stockgate many_agents
-    contender '500 routes' loser stockgate many_routes
-    contender '100,000 items' loser stockgate many_items
-    compare 'Losers of other shapes' measure_cost
-    for label in "${labels[@]:1}"; do ratio cpu_us "$label" 'plain loser'; done
-}

@@ -4,7 +4,7 @@
 --   first   the first uid
 --   check   read every reply. That slows wrk down, so a timed run only counts statuses and bytes.
 --   rate    requests a second, in place of as many as possible
---   places  a file of places in the queue, one a line
+--   places  a file of values for the shape's cookie, one a line
 --
 -- It ends with a line `result REQUESTS BYTES WRONG MICROSECONDS P99_MICROSECONDS`.
 
@@ -42,7 +42,7 @@ local function halves()
     lines[#lines + 1] = shape.header
     lines[#lines + 1] = shape.body and "Content-Length: " .. #shape.body
     local text = table.concat(lines, "\r\n") .. "\r\n\r\n" .. (shape.body or "")
-    local first = text:sub(1, #text / 2 + 50):match("^.*\r\n")
+    local first = text:sub(1, math.min(#text / 2 + 50, text:find("\r\n\r\n") + 1)):match("^.*\r\n")
     return first, text:sub(#first + 1)
 end
 
@@ -78,10 +78,10 @@ function init(args)
     wrk.thread:set("is_error", shape.status >= 400)
     response = given.check and check
     delay = given.rate and pace(given.rate)
-    if shape.has_place then
+    if shape.cookie then
         places = {}
         for place in io.lines(given.places) do
-            places[#places + 1] = "; stockgate_place_tickets=" .. place
+            places[#places + 1] = "; " .. shape.cookie .. "=" .. place
         end
     end
 end

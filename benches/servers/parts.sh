@@ -53,23 +53,40 @@ start_stock_redis() {
     export reserve_sha settle_sha
 }
 
-# start_gate LISTEN [VARIANT...]: variants are in stockgate/variants.sh. Sets $gate_pid.
+# start_gate LISTEN [VARIANT...]: a variant is KEY=VALUE, or is named in stockgate/*variants.sh.
 start_gate() {
-    local listen=$1 variant admin_port gate_flags=()
+    local variant command after_start=()
+    gate_listen=$1 gate_flags=()
     start_backend
     sed "s|@SHOP@|$shop_url|; s|@ROOT@|$shop_root|; s|@STOCK@|1001 = $stock, 1002 = $plenty|" \
         benches/servers/stockgate/stockgate.toml >"$work/stockgate.toml"
-    for variant in "${@:2}"; do "with_$variant"; done
+    for variant in "${@:2}"; do
+        if [[ $variant == *=* ]]; then gate_flags+=(--set "$variant"); else "with_$variant"; fi
+    done
+    run_gate
+    for command in "${after_start[@]}"; do $command >/dev/null; done
+}
+
+# Starts the gate as start_gate last set it up. Sets $gate_pid and $admin_port.
+run_gate() {
+    local address=127.0.0.1:$gate_listen deadline=$((SECONDS + 120))
+    [[ $gate_listen != /* ]] || address=unix:$gate_listen
     pick_port admin_port
-    local address=127.0.0.1:$listen
-    [[ $listen != /* ]] || address=unix:$listen
-    start_server stockgate "$listen" "${gate:?}" run -c "$work/stockgate.toml" --listen "$address" \
-        --admin "127.0.0.1:$admin_port" "${gate_flags[@]}"
+    start_server stockgate "$gate_listen" "${gate:?}" run -c "$work/stockgate.toml" --listen "$address" \
+        --admin "127.0.0.1:${admin_port:?}" "${gate_flags[@]}"
     export gate_pid=${server_pids[-1]:?}
     # A ledger in Redis takes a moment to join.
-    curl --silent --fail --retry 20 --retry-delay 1 --retry-all-errors --noproxy '*' --output /dev/null \
-        "http://127.0.0.1:$admin_port/readyz" || die "the gate never became ready"
+    until fetch "$admin_port" /readyz 2>/dev/null >&2; do
+        ((SECONDS < deadline)) || die "the gate never became ready"
+        sleep 0.05
+    done
 }
+
+# fetch PORT PATH [CURL_ARGUMENT...]
+fetch() { curl --silent --show-error --fail --max-time 60 --noproxy '*' "http://127.0.0.1:$1$2" "${@:3}"; }
+
+# ask_gate COMMAND...
+ask_gate() { "$gate" -c "$work/stockgate.toml" --admin "127.0.0.1:$admin_port" "$@"; }
 
 # start_lua_nginx HTTP
 start_lua_nginx() {

@@ -32,22 +32,3 @@ fill_queue() {
     done | tail -n +2 | curl --silent --parallel --no-progress-meter --config - | jq -er .entrant >"$work/places" ||
         die "could not join the queue"
 }
-
-# Every other address, so that no two merge into a range.
-with_long_deny_list() {
-    awk 'BEGIN { for (n = 0; n < 2e6; n += 2) printf "10.%d.%d.%d\n", n / 65536, n / 256 % 256, n % 256 }' >"$work/deny.txt"
-    extend_section filter <<<'deny_ips_file = "deny.txt"'
-}
-
-with_many_agents() {
-    echo "deny_agents = [$(printf '"crawler%d/[0-9]+", ' {1..1000})]" | extend_section filter
-}
-
-with_many_routes() {
-    printf '[[route]]\naction = "buy"\npath = "/buy%d.php"\nitem = "param:id"\nsold = { status = 200 }\n' {2..500} |
-        append_config
-}
-
-with_many_items() {
-    { printf '[[sale]]\nname = "catalogue"\n[sale.stock]\n' && printf '%d = 5\n' {100003..200000}; } | append_config
-}
