@@ -80,7 +80,7 @@ with_million_reservations() { after_start+=('add_reservations 1002 sold=900000 i
 with_few_reservations() { after_start+=('add_reservations 1002 sold=90 in_cart=5 in_doubt=5'); }
 
 # add_reservations ITEM STATE=COUNT...: writes them straight to the store, since selling a million takes minutes.
-# Sets $start_seconds to how long the gate then takes to be ready.
+# Sets $start_seconds to how long the gate then takes to make its first write.
 add_reservations() {
     stop_last_server
     if [[ -S $work/redis.sock ]]; then
@@ -92,5 +92,13 @@ add_reservations() {
         php benches/load/reservations.php file "$@" |
             sqlite3 "$work/state/ledger.db" '.mode ascii' '.separator \t \n' '.import /dev/stdin records'
     fi
-    time_command start_seconds run_gate
+    time_command start_seconds run_gate_and_write
+}
+
+# A gate that has just joined Redis is ready before its own copy is on disk, and writes wait for that.
+run_gate_and_write() {
+    local try
+    run_gate
+    for try in {1..12}; do ask_gate stock add 1002 1 --sale phones 2>/dev/null && return; done
+    die "the gate made no write in $try tries"
 }
