@@ -13,7 +13,7 @@ on_load_core() {
 
 # run_wrk FILE CONNECTIONS SECONDS ARGUMENT...: the arguments are those of load/crowd.lua.
 run_wrk() {
-    on_load_core $(($3 + 30)) nice -n "${niceness:-0}" wrk --threads 1 --connections "$2" --duration "$3s" \
+    on_load_core $(($3 + 30)) chrt "--${policy:-other}" 0 wrk --threads 1 --connections "$2" --duration "$3s" \
         --timeout 10s --script benches/load/crowd.lua "http://127.0.0.1:${port:?}" -- \
         "places=$work/places" "${@:4}" >"${work:?}/$1.wrk"
 }
@@ -71,9 +71,11 @@ measure_latency() {
     if [[ $label != idle ]]; then
         time_load
         # At a low priority, so that the probes do not wait for the load's core.
-        niceness=19 run_wrk load "$connections" "$seconds" "shape=$shape" "first=$next_uid" \
+        policy=idle run_wrk load "$connections" $((seconds + 2)) "shape=$shape" "first=$next_uid" \
             "rate=$(calculate "0.8 * 1e6 / $cost")" &
         jobs+=($!)
+        # The probes meet a steady crowd, not its connecting.
+        sleep 1
     fi
     for probe in winner page; do
         run_wrk "$probe" 2 "$seconds" "shape=$probe" "first=$first" rate=200 check &

@@ -5,10 +5,10 @@
 --   r:ID  a record, as JSON       c:NAME  a counter       f:SEQ  the id that change SEQ wrote
 --   format, run, epoch, seq       the layout's version, the server's run, this history's name, its last change
 -- ARGV: the gate's epoch, the last change that it saw, a later epoch in case one is needed, then for each transition
---   the number of writes and of moves, (id, version expected, JSON or '' to delete)..., (counter, by, least, most)...
+--   the number of writes and of moves, (r:ID, version expected, JSON or '' to delete)..., (c:NAME, by, least, most)...
 -- Returns {status, epoch, seq, {id, JSON, ...}, {result, ...}}. A result is 0 if applied, -1 for a conflict, or else
 -- the position of the move whose bound refused it.
-local FORMAT, FEED_LENGTH, PAGE = '1', 65536, 2000
+local FORMAT, FEED_LENGTH, PAGE, PIECE = '1', 65536, 2000, 4000
 local key, epoch, seen = KEYS[1], ARGV[1], tonumber(ARGV[2])
 
 local info = redis.call('INFO', 'replication')
@@ -25,8 +25,7 @@ local seq = tonumber(meta[4]) or 0
 -- The gate has seen more than this server holds, or a later history on another: sales may have been lost.
 local is_new_history = meta[2] ~= run or meta[3] < epoch or (meta[3] == epoch and seq < seen)
 if is_new_history or #ARGV > 3 then
-  -- Redis does not roll a script back, so a write that an ACL forbids must fail here and not within a transition.
-  redis.call('HINCRBY', key, 'seq', 0)
+  -- Redis does not roll a script back, so a write that an ACL forbids must fail here and not halfway through a batch.
   redis.call('HDEL', key, 'f:0')
   redis.call('HSET', key, 'format', FORMAT)
 end
@@ -38,51 +37,90 @@ if meta[3] ~= epoch or seq - seen > FEED_LENGTH then
   return { 'rescan', meta[3], seq, {}, {} }
 end
 
-local feed, last = {}, math.min(seq, seen + PAGE)
-for change = seen + 1, last do
-  local id = redis.call('HGET', key, 'f:' .. change)
-  feed[#feed + 1] = id
-  feed[#feed + 1] = redis.call('HGET', key, 'r:' .. id) or ''
+-- A call costs more than its work, so each takes as many words as Lua can pass.
+local function call(command, words)
+  local replies = {}
+  for from = 1, #words, PIECE do
+    local reply = redis.call(command, key, unpack(words, from, math.min(from + PIECE - 1, #words)))
+    for at = 1, command == 'HMGET' and #reply or 0 do replies[from + at - 1] = reply[at] or '' end
+  end
+  return replies
 end
+
+local feed, names, last = {}, {}, math.min(seq, seen + PAGE)
+for at = 1, last - seen do names[at] = 'f:' .. (seen + at) end
+local ids = call('HMGET', names)
+for at, id in ipairs(ids) do names[at] = 'r:' .. id end
+for at, json in ipairs(call('HMGET', names)) do feed[2 * at - 1], feed[2 * at] = ids[at], json end
 if last < seq then
   return { 'behind', epoch, last, feed, {} }
+end
+
+-- Calls `visit` with the places in ARGV where each transition's writes begin, its moves begin, and it ends.
+local function each_transition(visit)
+  local at = 4
+  while ARGV[at] do
+    local moves = at + 2 + 3 * ARGV[at]
+    local stop = moves + 4 * ARGV[at + 1]
+    visit(at + 2, moves, stop)
+    at = stop
+  end
+end
+
+-- The batch is worked out on a copy of the fields that it names.
+local fields, before, after = {}, {}, {}
+local function need(field)
+  if not after[field] then fields[#fields + 1], after[field] = field, '' end
+end
+each_transition(function(writes, moves, stop)
+  for at = writes, moves - 1, 3 do need(ARGV[at]) end
+  for at = moves, stop - 1, 4 do need(ARGV[at]) end
+end)
+for at, value in ipairs(call('HMGET', fields)) do before[at], after[fields[at]] = value, value end
+
+local results, sets, deletes = {}, {}, {}
+local function set(field, value)
+  local count = #sets
+  sets[count + 1], sets[count + 2] = field, value
 end
 
 local function apply(writes, moves, stop)
   local is_repeat, is_conflict = true, false
   for at = writes, moves - 1, 3 do
-    local stored = redis.call('HGET', key, 'r:' .. ARGV[at]) or ''
+    local stored = after[ARGV[at]]
     is_repeat = is_repeat and stored == ARGV[at + 2]
     is_conflict = is_conflict or (stored:match('"version":(%d+)') or '0') ~= ARGV[at + 1]
   end
   if is_repeat then return 0 end
   if is_conflict then return -1 end
   for at = moves, stop - 1, 4 do
-    local least, most = tonumber(ARGV[at + 2]), tonumber(ARGV[at + 3])
-    if least or most then
-      local value = (tonumber(redis.call('HGET', key, 'c:' .. ARGV[at])) or 0) + tonumber(ARGV[at + 1])
-      if value < (least or value) or value > (most or value) then return (at - moves) / 4 + 1 end
+    local value, least, most = (tonumber(after[ARGV[at]]) or 0) + ARGV[at + 1], ARGV[at + 2], ARGV[at + 3]
+    if least ~= '' and value < tonumber(least) or most ~= '' and value > tonumber(most) then
+      return (at - moves) / 4 + 1
     end
   end
   for at = moves, stop - 1, 4 do
-    if ARGV[at + 1] ~= '0' and redis.call('HINCRBY', key, 'c:' .. ARGV[at], ARGV[at + 1]) == 0 then
-      redis.call('HDEL', key, 'c:' .. ARGV[at])
-    end
+    local value = (tonumber(after[ARGV[at]]) or 0) + ARGV[at + 1]
+    after[ARGV[at]] = value == 0 and '' or value
   end
   for at = writes, moves - 1, 3 do
-    seq = seq + 1
-    redis.call('HSET', key, 'r:' .. ARGV[at], ARGV[at + 2], 'f:' .. seq, ARGV[at], 'seq', seq)
-    if ARGV[at + 2] == '' then redis.call('HDEL', key, 'r:' .. ARGV[at]) end
-    if seq > FEED_LENGTH then redis.call('HDEL', key, 'f:' .. (seq - FEED_LENGTH)) end
+    seq, after[ARGV[at]] = seq + 1, ARGV[at + 2]
+    set(('f:%d'):format(seq), ARGV[at]:sub(3))
+    if seq > FEED_LENGTH then deletes[#deletes + 1] = ('f:%d'):format(seq - FEED_LENGTH) end
   end
   return 0
 end
+each_transition(function(writes, moves, stop) results[#results + 1] = apply(writes, moves, stop) end)
 
-local results, at = {}, 4
-while at <= #ARGV do
-  local moves = at + 2 + 3 * tonumber(ARGV[at])
-  local stop = moves + 4 * tonumber(ARGV[at + 1])
-  results[#results + 1] = apply(at + 2, moves, stop)
-  at = stop
+if #sets > 0 then set('seq', seq) end
+for at, field in ipairs(fields) do
+  local value = after[field]
+  if value == '' and before[at] ~= '' then
+    deletes[#deletes + 1] = field
+  elseif value ~= before[at] then
+    set(field, value)
+  end
 end
+call('HSET', sets)
+call('HDEL', deletes)
 return { 'applied', epoch, seq, feed, results }

@@ -14,6 +14,7 @@ use crate::buyer::{self, Doubt, Shop};
 use crate::config::buyer::WhoAmI;
 use crate::config::{Ask, CartLookup, Code};
 use crate::filter::network_of;
+use crate::lane;
 use crate::php::{Head, Target, Unreadable, View};
 use crate::sale::{Lines, Party};
 use crate::telemetry::Sampler;
@@ -95,7 +96,7 @@ impl Gate {
         let (spool, limit, longest) =
             (self.spool.clone(), rules.config.limits.max_upload, settings.timeout + settings.linger);
         let exchange =
-            tokio::spawn(async move { timeout(longest, upstream.fetch(connection, request, &spool, limit)).await });
+            lane::spawn(async move { timeout(longest, upstream.fetch(connection, request, &spool, limit)).await });
         match timeout(settings.timeout, exchange).await {
             Ok(Ok(Ok(Ok(whole)))) => Ok(whole),
             // Whatever became of the question, the visitor's own request was never sent.

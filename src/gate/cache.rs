@@ -11,13 +11,13 @@ use moka::future::Cache;
 
 use super::routing::Routes;
 use super::{Gate, Rules, Served, Visit, repeat};
-use crate::clock;
 use crate::config::{Caching, Code};
 use crate::fingerprint::Fingerprint;
 use crate::php::{Head, Target, path};
 use crate::sale::millis;
 use crate::telemetry::RequestOutcome;
 use crate::upstream::{Body, Class, Inflow, accepts_gzip, compact, kept_response};
+use crate::{clock, lane};
 
 const STATE: HeaderName = HeaderName::from_static("stockgate-cache");
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -93,20 +93,20 @@ impl Gate {
         match self.pages.0.get(&key).await {
             Some(page) if page.is_usable(settings, now) => {
                 if !settings.stale.is_zero() && page.claim_refresh(settings, now) {
-                    tokio::spawn(self.clone().refresh(rules.clone(), route, key, anonymous(settings, &visit.head)));
+                    lane::spawn(self.clone().refresh(rules.clone(), route, key, anonymous(settings, &visit.head)));
                 }
                 let state = if now < page.fetched + settings.ttl { "hit" } else { "stale" };
                 Ok((RequestOutcome::Cached, page.respond(state, visit.head.headers)))
             }
             _ if settings.is_per_visitor => {
                 // Hanging up stops no script, so the visitor's turn must outlive them.
-                let fetch = tokio::spawn(self.clone().fetch_own(rules.clone(), route, key, visit.head));
+                let fetch = lane::spawn(self.clone().fetch_own(rules.clone(), route, key, visit.head));
                 fetch.await.unwrap_or(Err(Code::Overloaded.into()))
             }
             _ => {
                 // In a task of its own, so that the first visitor's hanging up does not cost the others a second render.
                 let fetch =
-                    tokio::spawn(self.clone().fetch_once(rules.clone(), route, key, anonymous(settings, &visit.head)));
+                    lane::spawn(self.clone().fetch_once(rules.clone(), route, key, anonymous(settings, &visit.head)));
                 let page = fetch.await.unwrap_or(Err(Code::Overloaded))?;
                 Ok((RequestOutcome::Cached, page.respond("miss", visit.head.headers)))
             }
@@ -238,7 +238,7 @@ fn key(rules: &Rules, settings: &Caching, head: &Head) -> Option<Key> {
     add(&[settings.is_per_visitor, head.https, accepts_gzip(&head.headers)].map(u8::from));
     add(head.header(&header::HOST));
     add(head.target.path());
-    let own_params = head.cgi.iter().flat_map(|cgi| &cgi.params);
+    let own_params = head.cgi.iter().flat_map(|cgi| cgi.params.iter());
     for (name, value) in
         own_params.filter(|(name, _)| !PASSING_PARAMS.iter().any(|start| name.starts_with(start.as_bytes())))
     {
@@ -284,8 +284,8 @@ fn anonymous(settings: &Caching, visitor: &Head) -> Head {
         head.headers.extend(HeaderValue::try_from(NOBODY.to_string()).map(|nobody| (FORWARDED_FOR, nobody)));
     }
     if let Some(cgi) = &mut head.cgi {
-        cgi.params.retain(|(name, _)| !name.starts_with(b"REMOTE_"));
-        cgi.params.push((Bytes::from_static(b"REMOTE_ADDR"), NOBODY.to_string().into()));
+        cgi.params.retain(|name, _| !name.starts_with(b"REMOTE_"));
+        cgi.params.push("REMOTE_ADDR", &NOBODY.to_string());
     }
     head
 }

@@ -40,7 +40,7 @@ impl Gate {
     }
 
     /// A change to a cart that names no sale item, though it may remove one.
-    pub(super) async fn edit_cart(&self, rules: &Rules, party: Party, visit: Visit) -> Served {
+    pub(super) async fn edit_cart(self: &Arc<Self>, rules: &Rules, party: Party, visit: Visit) -> Served {
         let turn = Arc::new(self.take_turn(rules, &party, Purpose::ChangeCart).await?);
         self.repeats.forget(&party);
         let lookup = rules.config.cart.as_ref().filter(|_| self.ledger.read(|book| !party.holds(book).is_empty()));

@@ -78,7 +78,9 @@ impl Attempt {
             return;
         }
         let (ledger, receipt) = (self.gate.ledger.clone(), receipt.clone());
-        let settlement = self.gate.tasks.spawn(async move { ledger.settle(&receipt, &news).await });
-        let _ = timeout(SETTLE_WAIT, settlement).await;
+        let mut settlement = Box::pin(async move { ledger.settle(&receipt, &news).await });
+        if timeout(SETTLE_WAIT, &mut settlement).await.is_err() {
+            self.gate.tasks.spawn(settlement);
+        }
     }
 }

@@ -1,11 +1,12 @@
 //! Requests that are no part of a sale, which reach the shop as they came.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header;
+use http::{Response, header};
 use tokio::sync::oneshot;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::routing::{Intent, NO_ITEM, Routes};
 use super::turns::{Purpose, Turn};
@@ -14,14 +15,14 @@ use crate::config::Code;
 use crate::php::{Head, Unreadable, View, path};
 use crate::sale::Party;
 use crate::telemetry::{RequestOutcome, Sampler};
-use crate::upstream::{Class, Failure, Inflow, Upstream};
-use crate::{buyer, clock};
+use crate::upstream::{Body, Class, Failure, Inflow, Outgoing, Upstream};
+use crate::{buyer, clock, lane};
 
 /// A streamed upload adds a second to the timeout for each of these.
 const UPLOAD_BYTES_A_SECOND: u64 = 64 * 1024;
 
 impl Gate {
-    pub(super) async fn pass(&self, rules: &Arc<Rules>, class: Class, mut visit: Visit) -> Served {
+    pub(super) async fn pass(self: &Arc<Self>, rules: &Arc<Rules>, class: Class, mut visit: Visit) -> Served {
         if !visit.body.can_stream() {
             let limits = &rules.config.limits;
             visit.body.gather(&self.spool, limits.max_upload, limits.client_timeout).await?;
@@ -51,7 +52,7 @@ impl Gate {
     }
 
     pub(super) async fn forward_ordinary(
-        &self,
+        self: &Arc<Self>,
         rules: &Rules,
         class: Class,
         visit: Visit,
@@ -63,31 +64,20 @@ impl Gate {
         let (patience, key) =
             (settings.timeout + upload_time, ring_key(rules, &upstream, &visit.head, visit.body.bytes()));
         let request = upstream.prepare(visit.head, visit.body.with_patience(limits.client_timeout))?;
-        let connection = upstream.connect(class, key.as_deref(), Instant::now() + settings.queue_wait).await?;
-
-        // Hanging up stops no script, so the slot and the turn must outlive the visitor.
         let ((sender, reply), (party, turn)) = (oneshot::channel(), visitor.unzip());
-        let (started, longest) = (Instant::now(), patience + settings.linger);
-        tokio::spawn(async move {
-            if let Ok(reply) = timeout(longest, upstream.send(connection, request)).await {
-                let _ = sender.send(reply);
-            }
-            drop(turn);
-        });
-        let reply = timeout(patience, reply).await.ok().and_then(Result::ok);
-        self.telemetry.time_shop(class as usize, started.elapsed());
-        let reply = reply.unwrap_or_else(|| Err(Failure::AfterSending(std::io::ErrorKind::TimedOut.into())));
-        let reply = reply.map_err(failure_code)?;
+        let errand = Errand { gate: self.clone(), upstream, class, key, patience, _turn: turn };
+        lane::spawn(errand.run(request, sender));
+        let reply = reply.await.unwrap_or(Err(Code::OutcomeUnknown))?;
         if let Some(party) = party {
             let (parts, body) = reply.into_parts();
             Box::pin(self.follow_holder(rules, &party, &parts.headers)).await;
-            return Ok((RequestOutcome::Ordinary, http::Response::from_parts(parts, body)));
+            return Ok((RequestOutcome::Ordinary, Response::from_parts(parts, body)));
         }
         Ok((if class == Class::Callback { RequestOutcome::Callback } else { RequestOutcome::Ordinary }, reply))
     }
 
     /// Many scripts ignore the method, so a preflight goes on without anything that a purchase needs.
-    pub(super) async fn pass_preflight(&self, rules: &Arc<Rules>, mut visit: Visit) -> Served {
+    pub(super) async fn pass_preflight(self: &Arc<Self>, rules: &Arc<Rules>, mut visit: Visit) -> Served {
         let head = &mut visit.head;
         head.rewrite(head.method.clone(), head.target.with_query(None));
         let (config, dialect) = (&rules.config, &rules.config.dialect);
@@ -102,6 +92,40 @@ impl Gate {
             return Err(Unreadable("This path alone is a purchase, so a preflight cannot go to it.").into());
         }
         self.pass(rules, Class::Browse, visit).await
+    }
+}
+
+/// Hanging up stops no script, so the slot and the turn must outlive the visitor.
+struct Errand {
+    gate: Arc<Gate>,
+    upstream: Arc<Upstream>,
+    class: Class,
+    key: Option<Vec<u8>>,
+    patience: Duration,
+    _turn: Option<Arc<Turn>>,
+}
+
+impl Errand {
+    async fn run(self, request: Outgoing, mut visitor: oneshot::Sender<Result<Response<Body>, Code>>) {
+        let (upstream, settings) = (&self.upstream, &self.upstream.settings);
+        let connection = tokio::select! {
+            biased;
+            () = visitor.closed() => return,
+            connection = upstream.connect(self.class, self.key.as_deref(), Instant::now() + settings.queue_wait) => connection,
+        };
+        let connection = match connection {
+            Ok(connection) => connection,
+            Err(code) => return drop(visitor.send(Err(code))),
+        };
+        let (started, mut exchange) = (Instant::now(), pin!(upstream.send(connection, request)));
+        let in_time = timeout_at(started + self.patience, &mut exchange).await;
+        self.gate.telemetry.time_shop(self.class as usize, started.elapsed());
+        let is_late = in_time.is_err();
+        let reply = in_time.unwrap_or_else(|late| Err(Failure::AfterSending(late.into())));
+        let _ = visitor.send(reply.map_err(failure_code));
+        if is_late {
+            let _ = timeout(settings.linger, exchange).await;
+        }
     }
 }
 

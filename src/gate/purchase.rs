@@ -14,7 +14,6 @@ use super::ordinary::ring_key;
 use super::repeat::Leader;
 use super::turns::{Purpose, Turn};
 use super::{Gate, Listing, Refusal, Rules, Served, Visit};
-use crate::clock;
 use crate::config::{Action, Code, Route};
 use crate::filter::network_of;
 use crate::php::{self, Head};
@@ -24,6 +23,7 @@ use crate::sale::rules::Claim;
 use crate::sale::{Bound, Cart, Millis, Party, Reservation, Stage, State, millis};
 use crate::store::{Denied, Ticket};
 use crate::upstream::{Class, Connection, Outgoing, Upstream};
+use crate::{clock, lane};
 
 /// Added to a forward's deadline, so that its own gate is the first to give up on it.
 const DEADLINE_MARGIN: Duration = Duration::from_secs(5);
@@ -79,7 +79,8 @@ impl Gate {
             let upstream = rules.upstream(Some(purchase.route)).clone();
             let ring_key = ring_key(rules, &upstream, &visit.head, visit.body.bytes());
             let (gate, rules, places, turn) = (self.clone(), rules.clone(), Vec::new(), None);
-            self.tasks.spawn(Attempt { gate, rules, upstream, ring_key, purchase, places, turn }.run(visit, leader));
+            let attempt = Attempt { gate, rules, upstream, ring_key, purchase, places, turn };
+            lane::spawn(self.tasks.track_future(attempt.run(visit, leader)));
         }
         follower.answer().await
     }

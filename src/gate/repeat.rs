@@ -2,8 +2,8 @@
 //! the same visitor.
 
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -12,6 +12,7 @@ use dashmap::{DashMap, Entry};
 use foldhash::fast::RandomState;
 use http::{HeaderName, HeaderValue, Response, header};
 use http_body_util::{Either, Full};
+use regex::Regex;
 use tokio::sync::watch;
 
 use super::{Refusal, Rules, Served};
@@ -29,21 +30,8 @@ const MEMORY: usize = 8 << 20;
 const COST_OF_AN_ENTRY: usize = 2048;
 const SHORTEST_SECRET: usize = 16;
 /// Headers that differ between two clicks of one visitor. Any other might be what tells two visitors apart.
-const VOLATILE_WORDS: [&str; 13] = [
-    "-id",
-    "trace",
-    "baggage",
-    "cf-ray",
-    "cache-control",
-    "pragma",
-    "priority",
-    "time",
-    "nonce",
-    "-start",
-    "forwarded",
-    "real-ip",
-    "connection",
-];
+const VOLATILE_WORDS: &str =
+    "-id|trace|baggage|cf-ray|cache-control|pragma|priority|time|nonce|-start|forwarded|real-ip|connection";
 
 pub type Answer = Result<(RequestOutcome, Arc<Response<Bytes>>), Refusal>;
 type Key = [u8; 32];
@@ -279,8 +267,9 @@ pub fn telling_headers<'h>(rules: &Rules, head: &'h Head) -> impl Iterator<Item 
 }
 
 fn is_volatile(rules: &Rules, name: &HeaderName) -> bool {
+    static WORDS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(VOLATILE_WORDS).ok());
     let name = name.as_str();
-    VOLATILE_WORDS.iter().any(|word| name.contains(word))
+    WORDS.as_ref().is_some_and(|words| words.is_match(name))
         && !names_secret(name.as_bytes())
         && !["user", "uid", "customer", "member"].iter().any(|word| name.contains(word))
         && !rules.config.reads_header(name)

@@ -1,4 +1,4 @@
-//! Rate limits in a table of fixed size, so that invented keys cost no memory and nothing needs sweeping.
+//! Rate limits in a table that grows to a fixed size, so that invented keys cost little and nothing needs sweeping.
 //!
 //! Each key keeps one time, as in the generic cell rate algorithm: when its allowance will be full again.
 
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::config::Rate;
 
-const WAYS: usize = 7;
+const WAYS: usize = 16;
 
 #[derive(Clone, Copy, Default)]
 struct Slot {
@@ -19,10 +19,9 @@ struct Slot {
     full_at_nanos: u64,
 }
 
-/// Two cache lines, with a lock of their own.
+/// Up to `WAYS` keys, with a lock of their own.
 #[derive(Default)]
-#[repr(align(128))]
-struct Bucket(Mutex<[Slot; WAYS]>);
+struct Bucket(Mutex<Vec<Slot>>);
 
 pub struct Limiter {
     /// Made at first use: a gate that only turns losers away never needs it.
@@ -51,6 +50,9 @@ impl Limiter {
         let (key, now, interval) = (self.hasher.hash_one(key), nanos(now), nanos(rate.interval));
         let buckets = self.buckets.get_or_init(|| (0..self.bucket_count).map(|_| Bucket::default()).collect());
         let mut slots = buckets[(key % buckets.len() as u64) as usize].0.lock();
+        if slots.len() < WAYS && slots.iter().all(|slot| slot.key != key && slot.full_at_nanos > now) {
+            slots.push(Slot::default());
+        }
         // A newcomer displaces the least limited key, so a flood of keys does not free the one that hammers.
         let Some(slot) = slots.iter_mut().min_by_key(|slot| (slot.key != key, slot.full_at_nanos)) else {
             return Ok(());

@@ -5,6 +5,8 @@ use std::net::IpAddr;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header};
 
+use super::Params;
+
 #[derive(Debug, Clone)]
 pub struct Head {
     pub method: Method,
@@ -23,20 +25,15 @@ pub struct Head {
 /// What Nginx decided about a request, apart from its headers.
 #[derive(Debug, Clone, Default)]
 pub struct Cgi {
-    pub params: Vec<(Bytes, Bytes)>,
+    pub params: Params,
     /// The gate has changed the method, target or body, so the params that describe them are out of date.
     pub is_rewritten: bool,
 }
 
 impl Cgi {
-    /// FPM keeps the last of a repeated name.
-    pub fn get(&self, name: &str) -> Option<&Bytes> {
-        self.params.iter().rev().find(|(given, _)| given == name.as_bytes()).map(|(_, value)| value)
-    }
-
     /// The script that will run, as a path in the site, and its PATH_INFO.
     pub fn paths(&self) -> [&[u8]; 3] {
-        let get = |name| self.get(name).map_or(&[][..], |value| value);
+        let get = |name| self.params.get(name).unwrap_or_default();
         let file = get("SCRIPT_FILENAME").strip_prefix(get("DOCUMENT_ROOT")).unwrap_or_default();
         [get("SCRIPT_NAME"), file, get("PATH_INFO")]
     }

@@ -8,6 +8,7 @@ pub mod json;
 mod multipart;
 mod name;
 pub mod number;
+mod params;
 pub mod path;
 mod selector;
 pub mod session;
@@ -17,6 +18,7 @@ pub use dialect::Dialect;
 pub use expr::{Expr, names_secret};
 pub use form::{cookies, pairs, urldecode};
 pub use head::{Cgi, Head, Target, is_cgi_header_name};
+pub use params::Params;
 pub use selector::{NESTED, Selector, Value, Values};
 pub use view::{BodyKind, View};
 

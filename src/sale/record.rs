@@ -39,6 +39,11 @@ pub enum Record {
 }
 
 impl Entry {
+    pub fn to_json(&self) -> serde_json::Result<Vec<u8>> {
+        let mut json = Vec::with_capacity(384);
+        serde_json::to_writer(&mut json, self).map(|()| json)
+    }
+
     /// Time comes first, because versions start again when a record is deleted and made anew.
     pub fn recency(&self) -> (Millis, u32) {
         (self.changed, self.version)

@@ -19,7 +19,7 @@ use crate::config::Code;
 use crate::filter::{IpSet, client_address};
 use crate::gate::{Gate, Visit};
 use crate::lobby::Lobby;
-use crate::php::{Cgi, Head, Target, is_cgi_header_name, number};
+use crate::php::{Cgi, Head, Params, Target, number};
 use crate::telemetry::Sampler;
 use crate::upstream::fastcgi::record::{self, RecordReader};
 use crate::upstream::socket::Socket;
@@ -102,11 +102,10 @@ impl Exchange<'_> {
     }
 
     /// The params, the body's length, and the body if it is small.
-    async fn read_opening(&mut self) -> io::Result<Result<(Vec<(Bytes, Bytes)>, u64, Option<Bytes>), Code>> {
+    async fn read_opening(&mut self) -> io::Result<Result<(Params, u64, Option<Bytes>), Code>> {
         let Some(stream) = self.read_stream(record::PARAMS, MAX_PARAMS).await? else { return Ok(Err(Code::TooLarge)) };
         let Some(params) = record::parse_params(stream) else { return Ok(Err(Code::BadRequest)) };
-        let length =
-            params.iter().rev().find(|(name, _)| name == "CONTENT_LENGTH").map_or(&[][..], |(_, length)| length);
+        let length = params.get("CONTENT_LENGTH").unwrap_or_default();
         let Some(length) = number::canonical(if length.is_empty() { b"0" } else { length }) else {
             return Ok(Err(Code::BadRequest));
         };
@@ -213,47 +212,63 @@ fn piped(length: u64) -> (Option<mpsc::Sender<Bytes>>, Inflow) {
 }
 
 /// Of a repeated param FPM keeps the last, and so does this. Only that one is forwarded.
-fn head(mut params: Vec<(Bytes, Bytes)>, trusted: &IpSet) -> Result<Head, Code> {
-    let mut headers = HeaderMap::with_capacity(24);
+fn head(mut params: Params, trusted: &IpSet) -> Result<Head, Code> {
+    let mut headers = HeaderMap::with_capacity(
+        params.iter().filter(|(name, _)| name.starts_with(b"HTTP_")).take(MAX_HEADERS).count(),
+    );
     let (mut is_readable, mut is_from_edge) = (true, false);
-    params.retain(|(name, value)| {
+    let text = params.text().clone();
+    params.retain(|name, value| {
         // Not a header, which a visitor could send.
-        if name == "STOCKGATE_EDGE" {
+        if name == b"STOCKGATE_EDGE" {
             is_from_edge = true;
             return false;
         }
         let Some(name) = name.strip_prefix(b"HTTP_").and_then(header_name) else { return true };
-        match HeaderValue::from_maybe_shared(value.clone()) {
+        match HeaderValue::from_maybe_shared(text.slice_ref(value)) {
             Ok(value) if headers.len() < MAX_HEADERS => drop(headers.insert(name, value)),
             _ => is_readable = false,
         }
         false
     });
-    let cgi = Cgi { params, is_rewritten: false };
-    let get = |name| cgi.get(name).cloned().unwrap_or_default();
-    match HeaderValue::from_maybe_shared(get("CONTENT_TYPE")) {
+    let get = |name| params.get(name).unwrap_or_default();
+    match HeaderValue::from_maybe_shared(text.slice_ref(get("CONTENT_TYPE"))) {
         Ok(content_type) if content_type.is_empty() => drop(headers.remove(header::CONTENT_TYPE)),
         Ok(content_type) if is_readable => drop(headers.insert(header::CONTENT_TYPE, content_type)),
         _ => is_readable = false,
     }
-    let method = Method::from_bytes(&get("REQUEST_METHOD")).ok().filter(|_| is_readable).ok_or(Code::BadRequest)?;
+    let method = Method::from_bytes(get("REQUEST_METHOD")).ok().filter(|_| is_readable).ok_or(Code::BadRequest)?;
 
-    let uri = cgi.get("REQUEST_URI").cloned().unwrap_or_else(|| get("SCRIPT_NAME"));
-    let path = uri.slice(..memchr::memchr2(b'?', b'#', &uri).unwrap_or(uri.len()));
-    let target = Target::Raw { path, query: Some(get("QUERY_STRING")).filter(|query| !query.is_empty()) };
-    let remote = std::str::from_utf8(&get("REMOTE_ADDR")).ok().and_then(|address| address.parse::<IpAddr>().ok());
+    let uri = params.get("REQUEST_URI").unwrap_or_else(|| get("SCRIPT_NAME"));
+    let path = text.slice_ref(&uri[..memchr::memchr2(b'?', b'#', uri).unwrap_or(uri.len())]);
+    let target =
+        Target::Raw { path, query: Some(text.slice_ref(get("QUERY_STRING"))).filter(|query| !query.is_empty()) };
+    let remote = std::str::from_utf8(get("REMOTE_ADDR")).ok().and_then(|address| address.parse::<IpAddr>().ok());
     let mut client = remote.map_or(Ipv4Addr::LOCALHOST.into(), |remote| remote.to_canonical());
     if remote.is_none() || trusted.contains(client) {
         client = client_address(client, headers.get_all("x-forwarded-for").iter().map(HeaderValue::as_bytes), trusted);
     }
-    let https = !matches!(&get("HTTPS")[..], b"" | b"off");
-    Ok(Head { method, target, headers, client, https, is_from_edge, cgi: Some(Box::new(cgi)) })
+    let https = !matches!(get("HTTPS"), b"" | b"off");
+    Ok(Head {
+        method,
+        target,
+        headers,
+        client,
+        https,
+        is_from_edge,
+        cgi: Some(Box::new(Cgi { params, is_rewritten: false })),
+    })
 }
 
 /// `None` for a variable that no header's name would give again, which is then passed on as it is.
 fn header_name(variable: &[u8]) -> Option<HeaderName> {
-    let dashed =
-        |byte: &u8| (!byte.is_ascii_lowercase() && *byte != b'-').then_some(if *byte == b'_' { b'-' } else { *byte });
-    let name: smallvec::SmallVec<[u8; 64]> = variable.iter().map(dashed).collect::<Option<_>>()?;
-    HeaderName::from_bytes(&name).ok().filter(|name| name == "proxy" || is_cgi_header_name(name))
+    let mut name = smallvec::SmallVec::<[u8; 64]>::from_slice(variable);
+    for byte in &mut name {
+        *byte = match *byte {
+            b'_' => b'-',
+            b'A'..=b'Z' | b'0'..=b'9' => *byte,
+            _ => return None,
+        };
+    }
+    HeaderName::from_bytes(&name).ok()
 }

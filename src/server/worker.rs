@@ -9,12 +9,14 @@ use tokio_util::task::TaskTracker;
 
 use super::listener::{Bound, Listener};
 use super::{fastcgi_door, http_door};
-use crate::clock;
 use crate::config::Protocol;
 use crate::lobby::Lobby;
 use crate::telemetry::Sampler;
+use crate::{clock, lane};
 
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
+/// The most connections that are served before the fast lane gets its next turn.
+const TASKS_BETWEEN_POLLS: u32 = 32;
 
 pub struct Workers {
     /// Accept loops and connections.
@@ -29,7 +31,11 @@ impl Workers {
         let room = Arc::new(Semaphore::new(config.limits.max_connections));
         let tasks = TaskTracker::new();
         for _ in 0..threads {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .event_interval(TASKS_BETWEEN_POLLS)
+                .max_blocking_threads(4)
+                .build()?;
             for (door, socket) in doors {
                 let listener = {
                     let _inside = runtime.enter();
@@ -38,7 +44,9 @@ impl Workers {
                 tasks.spawn_on(accept(lobby.clone(), *door, listener, room.clone(), tasks.clone()), runtime.handle());
             }
             let exit = exit.clone();
-            std::thread::Builder::new().name("worker".into()).spawn(move || runtime.block_on(exit.cancelled()))?;
+            std::thread::Builder::new()
+                .name("worker".into())
+                .spawn(move || lane::run_until(&runtime, exit.cancelled()))?;
         }
         tasks.close();
         Ok(Self { tasks })

@@ -69,12 +69,12 @@ impl LedgerFile {
     /// One transaction, and one sync.
     pub fn write(&mut self, changes: &[Change]) -> anyhow::Result<()> {
         let transaction = self.connection.transaction()?;
+        let mut put = transaction.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, ?)")?;
         for change in changes {
             match change {
                 Change::Put(entry) => {
-                    let json = serde_json::to_string(entry)?;
-                    let values = params![entry.id.as_str(), json, crc32fast::hash(json.as_bytes())];
-                    transaction.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, ?)")?.execute(values)?
+                    let json = entry.to_json()?;
+                    put.execute(params![entry.id.as_str(), str::from_utf8(&json)?, crc32fast::hash(&json)])?
                 }
                 Change::Remove(id) => {
                     transaction.prepare_cached("DELETE FROM records WHERE id = ?")?.execute([id.as_str()])?
@@ -84,6 +84,7 @@ impl LedgerFile {
                 }
             };
         }
+        drop(put);
         Ok(transaction.commit()?)
     }
 }

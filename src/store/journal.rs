@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -30,14 +31,32 @@ type Batch = (Vec<Change>, oneshot::Sender<()>);
 
 pub struct Journal {
     queue: mpsc::Sender<Batch>,
+    /// Dropped after the queue, so that the thread wakes to find it closed.
+    writer: Wake,
     is_healthy: Arc<AtomicBool>,
 }
 
-pub struct Commit(oneshot::Receiver<()>);
+/// Wakes the writing thread when it is dropped.
+#[derive(Clone)]
+struct Wake(Thread);
+
+impl Drop for Wake {
+    fn drop(&mut self) {
+        self.0.unpark();
+    }
+}
+
+pub struct Commit {
+    done: oneshot::Receiver<()>,
+    writer: Wake,
+}
 
 impl Commit {
     pub async fn wait(self) -> Result<(), Unavailable> {
-        tokio::time::timeout(PATIENCE, self.0).await.ok().and_then(Result::ok).ok_or(Unavailable)
+        // The other requests that are ready on this thread get to join the same sync.
+        tokio::task::yield_now().await;
+        drop(self.writer);
+        tokio::time::timeout(PATIENCE, self.done).await.ok().and_then(Result::ok).ok_or(Unavailable)
     }
 }
 
@@ -46,8 +65,9 @@ impl Journal {
         let (queue, batches) = mpsc::channel();
         let is_healthy = Arc::new(AtomicBool::new(true));
         let health = is_healthy.clone();
-        std::thread::Builder::new().name("ledger".into()).spawn(move || write_batches(file, &batches, &health))?;
-        Ok(Self { queue, is_healthy })
+        let writer =
+            thread::Builder::new().name("ledger".into()).spawn(move || write_batches(file, &batches, &health))?;
+        Ok(Self { queue, writer: Wake(writer.thread().clone()), is_healthy })
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -58,7 +78,7 @@ impl Journal {
         let (done, commit) = oneshot::channel();
         // If the thread is gone, `done` is dropped and the commit fails.
         let _ = self.queue.send((changes, done));
-        Commit(commit)
+        Commit { done: commit, writer: self.writer.clone() }
     }
 }
 
@@ -66,16 +86,21 @@ impl Journal {
 fn write_batches(mut file: LedgerFile, batches: &Receiver<Batch>, is_healthy: &AtomicBool) {
     let mut unwritten = Vec::new();
     loop {
-        let first = match batches.recv_timeout(if unwritten.is_empty() { Duration::MAX } else { RETRY_PAUSE }) {
-            Ok(batch) => Some(batch),
-            Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => return,
-        };
-        let mut waiting = Vec::new();
-        for (changes, done) in first.into_iter().chain(batches.try_iter()) {
-            unwritten.extend(changes);
-            waiting.push(done);
+        if unwritten.is_empty() {
+            thread::park()
+        } else {
+            thread::park_timeout(RETRY_PAUSE)
         }
+        let mut waiting = Vec::new();
+        let is_closed = loop {
+            match batches.try_recv() {
+                Ok((changes, done)) => {
+                    unwritten.extend(changes);
+                    waiting.push(done);
+                }
+                Err(end) => break end == TryRecvError::Disconnected,
+            }
+        };
         let written = if unwritten.is_empty() { Ok(()) } else { file.write(&unwritten) };
         let was_healthy = is_healthy.swap(written.is_ok(), Ordering::Relaxed);
         match written {
@@ -92,6 +117,9 @@ fn write_batches(mut file: LedgerFile, batches: &Receiver<Batch>, is_healthy: &A
                 tracing::error!(%error, "cannot write the ledger file; selling stops until it can")
             }
             Err(_) => {}
+        }
+        if is_closed {
+            return;
         }
     }
 }

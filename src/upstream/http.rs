@@ -1,5 +1,6 @@
 //! One exchange with a shop that speaks HTTP.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,25 +13,35 @@ use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
 use super::body::{Body, watched};
-use super::slots::Slot;
+use super::slots::{Class, Slot};
+use super::socket::Socket;
 use super::{Backend, Failure, Link, Outgoing};
+use crate::lane;
 use crate::php::Target;
 
 /// Shorter than any server's own limit, so that it is the gate that closes.
 const KEEP_FOR: Duration = Duration::from_millis(900);
+/// A connection that closes unseen under a purchase puts it in doubt. No server's idle timer can close one this fresh,
+/// and a new one for each would use up the ports in a large sale.
+const KEEP_FOR_PURCHASES: Duration = Duration::from_millis(50);
 /// What `Uri` refuses. PHP decodes the escapes to the same bytes.
 const NOT_IN_URI: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
 
 pub type Sender = http1::SendRequest<Body>;
 
+/// Oldest first.
 #[derive(Default)]
-pub struct KeptConnections(Mutex<Vec<(Sender, Instant)>>);
+pub struct KeptConnections(Mutex<VecDeque<(Sender, Instant)>>);
 
 impl KeptConnections {
-    pub fn take(&self) -> Option<Sender> {
-        let mut kept = self.0.lock();
-        kept.retain(|(sender, since)| !sender.is_closed() && since.elapsed() < KEEP_FOR);
-        kept.pop().map(|(sender, _)| sender).filter(Sender::is_ready)
+    /// One that is too old is closed, and a fresh one takes its place, since some servers spend a worker on each.
+    pub fn take(&self, class: Class) -> Option<Sender> {
+        let (mut kept, now) = (self.0.lock(), Instant::now());
+        while kept.front().is_some_and(|(_, since)| now - *since >= KEEP_FOR) {
+            kept.pop_front();
+        }
+        let (sender, since) = kept.pop_back()?;
+        (sender.is_ready() && (class == Class::Browse || now - since < KEEP_FOR_PURCHASES)).then_some(sender)
     }
 }
 
@@ -54,26 +65,37 @@ pub(super) async fn exchange(
     slot: Slot,
     longest_pause: Duration,
 ) -> Result<Response<Body>, Failure> {
-    let request = build(request).map_err(|error| Failure::NotSent(io::Error::other(error)))?;
-    let mut sender = match link {
-        Link::Kept(sender) => sender,
-        Link::Fresh(socket) => {
-            let mut builder = http1::Builder::new();
-            let handshake = builder.title_case_headers(true).max_headers(256).handshake(TokioIo::new(socket)).await;
-            let (sender, connection) = handshake.map_err(|error| Failure::NotSent(io::Error::other(error)))?;
-            tokio::spawn(connection);
-            sender
-        }
+    let mut request = build(request).map_err(|error| Failure::NotSent(io::Error::other(error)))?;
+    let (mut sender, mut is_kept) = match link {
+        Link::Kept(sender) => (sender, true),
+        Link::Fresh(socket) => (Box::pin(greet(socket)).await.map_err(Failure::NotSent)?, false),
     };
-    let reply = sender.try_send_request(request).await.map_err(|mut error| match error.take_message() {
-        Some(_) => Failure::NotSent(io::Error::other(error.into_error())),
-        None => Failure::AfterSending(io::Error::other(error.into_error())),
-    })?;
+    let reply = loop {
+        let mut error = match sender.try_send_request(request).await {
+            Ok(reply) => break reply,
+            Err(error) => error,
+        };
+        // hyper gives a request back only if it has written none of it.
+        match error.take_message() {
+            Some(unsent) if is_kept => (request, is_kept) = (unsent, false),
+            Some(_) => return Err(Failure::NotSent(io::Error::other(error.into_error()))),
+            None => return Err(Failure::AfterSending(io::Error::other(error.into_error()))),
+        }
+        sender = Box::pin(async { greet(backend.dial().await?).await }).await.map_err(Failure::NotSent)?;
+    };
     let in_use = InUse { sender: Some(sender), backend, _slot: slot };
     let (mut parts, body) = reply.into_parts();
     parts.version = http::Version::HTTP_11;
     let frames = watched(body.map_err(io::Error::other).boxed_unsync(), longest_pause, in_use);
     Ok(Response::from_parts(parts, Either::Right(frames)))
+}
+
+async fn greet(socket: Socket) -> io::Result<Sender> {
+    let mut builder = http1::Builder::new();
+    builder.title_case_headers(true).max_headers(256);
+    let (sender, connection) = builder.handshake(TokioIo::new(socket)).await.map_err(io::Error::other)?;
+    lane::spawn(connection);
+    Ok(sender)
 }
 
 fn build(Outgoing { head, body, .. }: Outgoing) -> Result<Request<Body>, http::Error> {

@@ -198,11 +198,13 @@ impl Backend {
     }
 
     async fn link(&self, class: Class) -> Option<Link> {
-        // A kept connection may be closing unseen, which would put a purchase in doubt. The purchase's fresh one
-        // takes its place, since some servers spend a worker on each.
-        if let Some(sender) = self.kept.take().filter(|_| class == Class::Browse && !self.is_down()) {
-            return Some(Link::Kept(sender));
+        match self.kept.take(class).filter(|_| !self.is_down()) {
+            Some(sender) => Some(Link::Kept(sender)),
+            None => Box::pin(self.dial()).await.ok().map(Link::Fresh),
         }
+    }
+
+    async fn dial(&self) -> io::Result<Socket> {
         let server = &self.server.address;
         let socket = timeout(CONNECT_TIMEOUT, socket::connect(server)).await.unwrap_or_else(|late| Err(late.into()));
         let retry_at = if socket.is_ok() { 0 } else { uptime_millis(PASS_OVER_FOR) };
@@ -211,7 +213,7 @@ impl Backend {
             (Ok(_), 1..) => tracing::info!(%server, "the shop's server is back"),
             _ => {}
         }
-        socket.ok().map(Link::Fresh)
+        socket
     }
 }
 

@@ -27,7 +27,7 @@ impl Scripts {
 
     /// With the root that Nginx gave, unless the config has one.
     pub fn for_site_of(&self, cgi: &Cgi) -> Self {
-        let given = cgi.get("DOCUMENT_ROOT").filter(|_| self.root.as_os_str().is_empty());
+        let given = cgi.params.get("DOCUMENT_ROOT").filter(|_| self.root.as_os_str().is_empty());
         let root =
             given.map_or_else(|| self.root.clone(), |root| Path::new(OsStr::from_bytes(root)).components().collect());
         Self { root, front_controller: self.front_controller.clone() }
@@ -35,7 +35,7 @@ impl Scripts {
 
     /// Nginx chose the script. If the config has a root, that still confines it.
     pub fn check_choice(&self, cgi: &Cgi) -> Result<(), Code> {
-        let file = Path::new(OsStr::from_bytes(cgi.get("SCRIPT_FILENAME").map_or(&[][..], |file| file)));
+        let file = Path::new(OsStr::from_bytes(cgi.params.get("SCRIPT_FILENAME").unwrap_or_default()));
         // `$realpath_root` gives the root with its links resolved.
         let is_inside =
             || file.starts_with(&self.root) || self.root.canonicalize().is_ok_and(|root| file.starts_with(root));

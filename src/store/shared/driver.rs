@@ -106,8 +106,14 @@ impl Driver<'_> {
             self.ledger.record(&mut self.ledger.memory.lock(), changes);
             self.position = to;
         }
-        for (reply, outcome) in replies {
-            let _ = reply.send((outcome, self.ledger.journal.append(Vec::new())));
+        if !replies.is_empty() {
+            let commit = self.ledger.journal.append(Vec::new());
+            // The next batch does not wait for the disk.
+            tokio::spawn(async move {
+                if commit.wait().await.is_ok() {
+                    replies.into_iter().for_each(|(reply, outcome)| _ = reply.send(outcome));
+                }
+            });
         }
         Ok(outcomes.is_some())
     }

@@ -13,7 +13,6 @@ use compact_str::CompactString;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
-use super::journal::Commit;
 use super::{Ledger, Unavailable};
 use crate::config;
 use crate::sale::{Outcome, Transition};
@@ -39,7 +38,7 @@ pub enum Standing {
 
 struct Request {
     transition: Transition,
-    reply: oneshot::Sender<(Outcome, Commit)>,
+    reply: oneshot::Sender<Outcome>,
 }
 
 pub(super) struct Shared {
@@ -79,8 +78,7 @@ impl Shared {
         }
         let (reply, answer) = oneshot::channel();
         self.requests.send(Request { transition, reply }).map_err(|_| Unavailable)?;
-        let (outcome, commit) = answer.await.map_err(|_| Unavailable)?;
-        commit.wait().await.map(|()| outcome)
+        answer.await.map_err(|_| Unavailable)
     }
 
     fn stand(&self, standing: Standing) {

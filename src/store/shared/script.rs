@@ -9,7 +9,7 @@ use redis::aio::MultiplexedConnection;
 use redis::{ErrorKind, FromRedisValue, RedisError, RedisResult, Script};
 use serde::{Deserialize, Serialize};
 
-use crate::sale::{Entry, Id, Outcome, Transition};
+use crate::sale::{Entry, Id, Move, Outcome, Transition};
 use crate::store::journal::Change;
 
 static APPLY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("../../../lua/apply.lua")));
@@ -83,16 +83,16 @@ impl Remote {
     pub async fn step(&mut self, from: &Position, batch: &[&Transition]) -> Result<Step, Trouble> {
         let mut call = APPLY.key(&self.key);
         call.arg(from.epoch.as_str()).arg(from.seq).arg(from.later_epoch()?.as_str());
-        for Transition { writes, moves } in batch {
-            call.arg(writes.len()).arg(moves.len());
-            for write in writes {
-                let json = write.entry.as_ref().map(serde_json::to_string).transpose().map_err(unreadable)?;
-                call.arg(write.id.as_str()).arg(write.expected).arg(json.unwrap_or_default());
+        for transition in batch {
+            call.arg(transition.writes.len()).arg(telling_moves(transition).count());
+            for write in &transition.writes {
+                let json = write.entry.as_deref().map(Entry::to_json).transpose().map_err(unreadable)?;
+                call.arg(["r:", &write.id].concat()).arg(write.expected).arg(json.unwrap_or_default());
             }
-            for step in moves {
+            for step in telling_moves(transition) {
                 let (least, most) = step.bound.map(|bound| bound.range()).unwrap_or_default();
                 let text = |limit: Option<i64>| limit.map(|limit| limit.to_string()).unwrap_or_default();
-                call.arg(step.counter.as_str()).arg(step.by).arg(text(least)).arg(text(most));
+                call.arg(["c:", step.counter.as_str()].concat()).arg(step.by).arg(text(least)).arg(text(most));
             }
         }
         let writes: usize = batch.iter().map(|transition| transition.writes.len()).sum();
@@ -154,8 +154,13 @@ impl Remote {
     }
 }
 
+/// A sale's settlement moves nothing, and the script need not hear of that.
+fn telling_moves(transition: &Transition) -> impl Iterator<Item = &Move> {
+    transition.moves.iter().filter(|step| step.by != 0 || step.bound.is_some())
+}
+
 fn outcome(transition: &Transition, result: i64) -> Outcome {
-    let broken = usize::try_from(result - 1).ok().and_then(|index| transition.moves.get(index)?.bound);
+    let broken = usize::try_from(result - 1).ok().and_then(|index| telling_moves(transition).nth(index)?.bound);
     if result == 0 { Outcome::Applied } else { broken.map_or(Outcome::Conflict, Outcome::Refused) }
 }
 

@@ -18,7 +18,7 @@ use super::body::{Body, IN_MEMORY, Inflow};
 use super::slots::Slot;
 use super::socket::Socket;
 use super::{Failure, Outgoing};
-use crate::config;
+use crate::{config, lane};
 
 const REQUEST_ID: u16 = 1;
 
@@ -48,7 +48,7 @@ pub(super) async fn exchange(
         // A script may answer before it has read its input, so the two run side by side.
         Some(body) => {
             let (reader, writer) = tokio::io::split(socket);
-            let upload = AbortOnDropHandle::new(tokio::spawn(upload(body, writer)));
+            let upload = AbortOnDropHandle::new(lane::spawn(upload(body, writer)));
             reply::read(RecordReader::new(reader), is_head, longest_pause, (slot, upload)).await
         }
     };

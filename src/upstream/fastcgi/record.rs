@@ -5,6 +5,8 @@ use std::io;
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use crate::php::Params;
+
 pub const BEGIN_REQUEST: u8 = 1;
 pub const END_REQUEST: u8 = 3;
 pub const PARAMS: u8 = 4;
@@ -16,6 +18,7 @@ pub const RESPONDER: u8 = 1;
 /// No padding is added: FPM resets the connection if content and padding together pass this.
 pub const MAX_CONTENT: usize = 65_535;
 const HEADER: usize = 8;
+const SMALL_READ: usize = 4096;
 
 pub struct Record {
     pub kind: u8,
@@ -78,21 +81,19 @@ impl<'a> ParamsWriter<'a> {
 }
 
 /// The pairs of a whole PARAMS stream, or `None` if it is cut short.
-pub fn parse_params(mut stream: Bytes) -> Option<Vec<(Bytes, Bytes)>> {
-    fn length(stream: &mut Bytes) -> Option<usize> {
-        let length =
-            if *stream.first()? < 0x80 { stream.get_u8().into() } else { stream.try_get_u32().ok()? & !(1 << 31) };
-        length.try_into().ok()
+pub fn parse_params(stream: Bytes) -> Option<Params> {
+    fn length(rest: &mut &[u8]) -> Option<u32> {
+        Some(if *rest.first()? < 0x80 { rest.get_u8().into() } else { rest.try_get_u32().ok()? & !(1 << 31) })
     }
-    let mut pairs = Vec::with_capacity(48);
-    while !stream.is_empty() {
-        let (name, value) = (length(&mut stream)?, length(&mut stream)?);
-        if stream.len() < name + value {
-            return None;
-        }
-        pairs.push((stream.split_to(name), stream.split_to(value)));
+    let (mut places, mut rest) = (Vec::with_capacity(48), &stream[..]);
+    while !rest.is_empty() {
+        let (name, value) = (length(&mut rest)?, length(&mut rest)?);
+        let start = u32::try_from(stream.len() - rest.len()).ok()?;
+        let end = start.checked_add(name + value)?;
+        rest = stream.get(end as usize..)?;
+        places.push([start, start + name, end]);
     }
-    Some(pairs)
+    Some(Params::new(stream, places))
 }
 
 pub struct RecordReader<R> {
@@ -115,8 +116,13 @@ impl<R: AsyncRead + Unpin> RecordReader<R> {
             if let Some(record) = self.next_buffered()? {
                 return Ok(record);
             }
-            // Small for the usual short reply, and large once a record turns out not to fit.
-            self.buffer.reserve(if self.buffer.is_empty() { 4096 } else { MAX_CONTENT + 1 });
+            // Small for the usual short message, and large once a record turns out not to fit. While the last message
+            // is still in use, the room behind it will do.
+            if !self.buffer.is_empty() {
+                self.buffer.reserve(MAX_CONTENT + 1);
+            } else if !self.buffer.try_reclaim(SMALL_READ) && self.buffer.capacity() < SMALL_READ / 8 {
+                self.buffer.reserve(SMALL_READ);
+            }
             if self.source.read_buf(&mut self.buffer).await? == 0 {
                 return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the FastCGI peer closed the connection"));
             }

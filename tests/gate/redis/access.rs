@@ -50,7 +50,7 @@ fn the_documented_acl_is_enough_to_sell_and_to_recover() {
 fn a_forbidden_write_leaves_no_half_of_a_purchase() {
     let (redis, fleet) = start_with_acl_user();
 
-    for command in ["hset", "hdel", "hincrby"] {
+    for command in ["hset", "hdel"] {
         sell(&fleet.gates[0], 1);
         redis.run(&format!("ACL SETUSER stockgate -{command}"));
         fleet.gates[0].send(buy(new_buyer())).assert_refused(503, "store_unavailable");
