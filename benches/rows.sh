@@ -71,10 +71,12 @@ row_reads() {
 
 row_drop() {
     shop=example contender 'Nginx + stockgate' loser nginx-gate fastcgi
+    shop=example contender 'Nginx + stockgate, edge file' loser nginx-gate fastcgi edge
     shop=example contender 'stockgate' loser stockgate
     shop=example contender 'Nginx + PHP + Redis' loser nginx-php redis
     runs=${drops:?} stock=1000 compare "A whole drop: 1000 units, ${buyers:?} buyers" measure_drop
     ratio seconds 'Nginx + PHP + Redis' 'Nginx + stockgate' at_least 10
+    ratio seconds 'Nginx + PHP + Redis' 'Nginx + stockgate, edge file' at_least 10
     ratio seconds 'Nginx + PHP + Redis' 'stockgate'
     bound gate_mb 'Nginx + stockgate' at_most 30
 }

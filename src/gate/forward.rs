@@ -21,7 +21,13 @@ use crate::upstream::{Class, Connection, Failure, Outgoing, Whole};
 const SETTLE_WAIT: Duration = Duration::from_millis(250);
 
 impl Attempt {
-    pub(super) async fn forward(mut self, ticket: Ticket, connection: Connection, request: Outgoing, leader: Leader) {
+    pub(super) async fn forward(
+        mut self: Box<Self>,
+        ticket: Ticket,
+        connection: Connection,
+        request: Box<Outgoing>,
+        leader: Leader,
+    ) {
         let (receipt, places) = (ticket.spend(), std::mem::take(&mut self.places));
         let (upstream, limits) = (&self.upstream.settings, &self.rules.config.limits);
         let is_ordinary = self.purchase.wanted.is_empty();
@@ -54,9 +60,9 @@ impl Attempt {
         }
     }
 
-    async fn exchange(&self, connection: Connection, request: Outgoing) -> Result<Whole, Failure> {
+    async fn exchange(&self, connection: Connection, request: Box<Outgoing>) -> Result<Whole, Failure> {
         let (started, limit) = (Instant::now(), self.rules.config.limits.max_upload);
-        let whole = self.upstream.fetch(connection, request, &self.gate.spool, limit).await;
+        let whole = self.upstream.fetch(connection, *request, &self.gate.spool, limit).await;
         self.gate.telemetry.time_shop(Class::Winner as usize, started.elapsed());
         whole
     }

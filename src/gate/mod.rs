@@ -175,23 +175,24 @@ impl Gate {
             Err(refusal) => return self.refuse(&rules, refusal, visit.route, visit.head),
         };
         // Boxed, so that a loser's future stays small.
-        Box::pin(self.serve(Guard::into_inner(rules), admission, visit)).await
+        Box::pin(self.serve(Guard::into_inner(rules), admission, Box::new(visit))).await
     }
 
-    async fn serve(self: &Arc<Self>, rules: Arc<Rules>, admission: Admission, visit: Visit) -> Response<Body> {
+    async fn serve(self: &Arc<Self>, rules: Arc<Rules>, admission: Admission, visit: Box<Visit>) -> Response<Body> {
         let (route, head) = (visit.route, refusal::what_rendering_needs(&visit.head));
         let served = match admission {
-            Admission::Pass(class) => Box::pin(self.pass(&rules, class, visit)).await,
-            Admission::Preflight => Box::pin(self.pass_preflight(&rules, visit)).await,
-            Admission::Edit(party) => Box::pin(self.edit_cart(&rules, *party, visit)).await,
-            Admission::Cache(route) => self.serve_cached(&rules, route, visit).await,
+            Admission::Pass(class) => Box::pin(self.pass(&rules, class, *visit)).await,
+            Admission::Preflight => Box::pin(self.pass_preflight(&rules, *visit)).await,
+            Admission::Edit(party) => Box::pin(self.edit_cart(&rules, *party, *visit)).await,
+            Admission::Cache(route) => Box::pin(self.serve_cached(&rules, route, *visit)).await,
             Admission::Repeat(follower) => follower.answer().await,
             Admission::Purchase(purchase) => {
-                let spare = rules.config.shadow.then(|| visit.copy()).flatten();
-                match (self.buy(&rules, *purchase, visit).await, spare) {
+                let spare = rules.config.shadow.then(|| visit.copy().map(Box::new)).flatten();
+                let purchase = self.buy(&rules, purchase, visit);
+                match (async { purchase?.answer().await }.await, spare) {
                     (Err(refusal), Some(spare)) if refusal.code != Code::OutcomeUnknown => {
                         self.only_note(refusal, &head);
-                        Box::pin(self.pass(&rules, Class::Browse, spare)).await
+                        Box::pin(self.pass(&rules, Class::Browse, *spare)).await
                     }
                     (served, _) => served,
                 }

@@ -11,9 +11,9 @@ use tokio::time::{Instant, timeout_at};
 
 use super::line::{Call, Place};
 use super::ordinary::ring_key;
-use super::repeat::Leader;
+use super::repeat::{Follower, Leader};
 use super::turns::{Purpose, Turn};
-use super::{Gate, Listing, Refusal, Rules, Served, Visit};
+use super::{Gate, Listing, Refusal, Rules, Visit};
 use crate::config::{Action, Code, Route};
 use crate::filter::network_of;
 use crate::php::{self, Head};
@@ -73,16 +73,22 @@ impl Purchase {
 }
 
 impl Gate {
-    pub(super) async fn buy(self: &Arc<Self>, rules: &Arc<Rules>, purchase: Purchase, visit: Visit) -> Served {
+    /// Starts the purchase, unless the same click already has.
+    pub(super) fn buy(
+        self: &Arc<Self>,
+        rules: &Arc<Rules>,
+        purchase: Box<Purchase>,
+        visit: Box<Visit>,
+    ) -> Result<Follower, Refusal> {
         let (leader, follower) = self.repeats.begin(rules, &visit.head, visit.body.bytes(), &purchase.party)?;
         if let Some(leader) = leader {
             let upstream = rules.upstream(Some(purchase.route)).clone();
             let ring_key = ring_key(rules, &upstream, &visit.head, visit.body.bytes());
             let (gate, rules, places, turn) = (self.clone(), rules.clone(), Vec::new(), None);
-            let attempt = Attempt { gate, rules, upstream, ring_key, purchase, places, turn };
+            let attempt = Box::new(Attempt { gate, rules, upstream, ring_key, purchase, places, turn });
             lane::spawn(self.tasks.track_future(attempt.run(visit, leader)));
         }
-        follower.answer().await
+        Ok(follower)
     }
 }
 
@@ -91,7 +97,7 @@ pub(super) struct Attempt {
     pub rules: Arc<Rules>,
     pub upstream: Arc<Upstream>,
     ring_key: Option<Vec<u8>>,
-    pub purchase: Purchase,
+    pub purchase: Box<Purchase>,
     pub places: Vec<Place>,
     turn: Option<Turn>,
 }
@@ -101,9 +107,10 @@ impl Attempt {
         &self.rules.config.routes[self.purchase.route]
     }
 
-    async fn run(mut self, visit: Visit, leader: Leader) {
+    /// Thousands wait in this future, so whatever is large or comes later is boxed.
+    async fn run(mut self: Box<Self>, visit: Box<Visit>, leader: Leader) {
         let reserved = async {
-            let request = self.line_up(visit, &leader).await?;
+            let request = Box::new(self.line_up(visit, &leader).await?);
             Ok((request, self.reserve(&leader).await?))
         };
         match reserved.await {
@@ -114,7 +121,7 @@ impl Attempt {
             Ok((_, (connection, ticket))) => {
                 drop((connection, std::mem::take(&mut self.places)));
                 leader.finish(Err(Code::Overloaded.into()), None);
-                self.gate.ledger.withdraw(ticket).await;
+                Box::pin(self.gate.ledger.withdraw(ticket)).await;
             }
             Err(refusal) => {
                 drop(self);
@@ -123,11 +130,11 @@ impl Attempt {
         }
     }
 
-    async fn line_up(&mut self, visit: Visit, leader: &Leader) -> Result<Outgoing, Refusal> {
+    async fn line_up(&mut self, visit: Box<Visit>, leader: &Leader) -> Result<Outgoing, Refusal> {
         if self.route().action != Action::Buy {
             Box::pin(self.take_over_cart(&visit.head, visit.body.bytes(), leader)).await?;
         }
-        let (Purchase { wanted, buyer, .. }, max_line) = (&self.purchase, self.rules.config.limits.max_line);
+        let (Purchase { wanted, buyer, .. }, max_line) = (&*self.purchase, self.rules.config.limits.max_line);
         let join = |line: &Wanted| self.gate.lines.join(line.listing.clone(), buyer, line.more(), max_line);
         self.places = wanted.iter().filter(|line| line.more() > 0).map(join).collect::<Result<_, _>>()?;
         Ok(self.upstream.prepare(visit.head, visit.body)?)
@@ -213,7 +220,7 @@ impl Attempt {
 
     /// An add reserves only what the buyer lacks. A checkout reserves it all, out of their holds as far as they go.
     fn claims(&self) -> Vec<Claim> {
-        let (now, Purchase { wanted, party, email, .. }) = (clock::now(), &self.purchase);
+        let (now, Purchase { wanted, party, email, .. }) = (clock::now(), &*self.purchase);
         let cart = |stage, until| {
             Some(Box::new(Cart { stage, until, holder: party.holders.first().cloned(), email: email.clone() }))
         };

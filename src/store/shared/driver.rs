@@ -106,6 +106,11 @@ impl Driver<'_> {
             self.ledger.record(&mut self.ledger.memory.lock(), changes);
             self.position = to;
         }
+        if !self.shared.is_following() {
+            // A whole ledger takes a while to reach the disk, and purchases would wait behind it.
+            let journal = &self.ledger.journal;
+            while journal.is_healthy() && journal.append(Vec::new()).wait().await.is_err() {}
+        }
         if !replies.is_empty() {
             let commit = self.ledger.journal.append(Vec::new());
             // The next batch does not wait for the disk.

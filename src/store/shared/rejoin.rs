@@ -59,7 +59,10 @@ pub async fn rescan(
             None => changes.push(Change::Remove(entry.id.clone())),
         }
     }
-    changes.extend(theirs.into_values().map(Change::Put));
+    let mut new: Vec<Arc<Entry>> = theirs.into_values().collect();
+    // In any other order SQLite rewrites each page many times.
+    new.sort_unstable_by(|one, other| one.id.cmp(&other.id));
+    changes.extend(new.into_iter().map(Change::Put));
     Ok(Some((position, changes)))
 }
 

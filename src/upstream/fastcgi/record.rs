@@ -18,7 +18,7 @@ pub const RESPONDER: u8 = 1;
 /// No padding is added: FPM resets the connection if content and padding together pass this.
 pub const MAX_CONTENT: usize = 65_535;
 const HEADER: usize = 8;
-const SMALL_READ: usize = 4096;
+const SMALL_READ: usize = 2048;
 
 pub struct Record {
     pub kind: u8,
@@ -116,10 +116,11 @@ impl<R: AsyncRead + Unpin> RecordReader<R> {
             if let Some(record) = self.next_buffered()? {
                 return Ok(record);
             }
-            // Small for the usual short message, and large once a record turns out not to fit. While the last message
+            // Small for the usual short message, and larger once a record turns out not to fit. While the last message
             // is still in use, the room behind it will do.
             if !self.buffer.is_empty() {
-                self.buffer.reserve(MAX_CONTENT + 1);
+                let length = self.buffer.get(4).map_or(0, |high| usize::from(*high) << 8);
+                self.buffer.reserve(length + SMALL_READ);
             } else if !self.buffer.try_reclaim(SMALL_READ) && self.buffer.capacity() < SMALL_READ / 8 {
                 self.buffer.reserve(SMALL_READ);
             }
