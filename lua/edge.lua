@@ -5,8 +5,10 @@
 
 local ngx = ngx
 local var, req, now = ngx.var, ngx.req, ngx.now
+local band, rshift = bit.band, bit.rshift
 
 local MAX_ANSWERS, MAX_KEY, MAX_BODY = 512, 4096, 1024
+local SLOTS = 8192
 
 -- By request line first, so that any other request costs one look-up and its body is left alone.
 local known, count = {}, 0
@@ -38,6 +40,25 @@ local function small_body()
     end
 end
 
+-- The hash of the Cookie header, as in src/gate/senders.rs. Nil where the gate might see other bytes than Nginx does.
+local function sender()
+    local cookie = req.get_headers(0).cookie or ""
+    if type(cookie) == "string" and not cookie:find("\t", 1, true) then
+        return ngx.crc32_long(cookie)
+    end
+end
+
+local function has_slot(senders, half)
+    local slot = band(half, SLOTS - 1)
+    return band(rshift(senders:byte(rshift(slot, 3) + 1), band(slot, 7)), 1) == 1
+end
+
+-- Just after a sale, the gate lists those whose click may be a repeat, and so get its first answer.
+local function may_be_listed(senders)
+    local hash = sender()
+    return not hash or has_slot(senders, hash) and has_slot(senders, rshift(hash, 16))
+end
+
 local function parse(text)
     local head, body = text:match("^(.-\n)\n(.*)$")
     local headers = { "Content-Length", tostring(#body) }
@@ -54,7 +75,7 @@ function edge.answer()
     local variants = known[var.request]
     local body = variants and small_body()
     local answer = body and variants[variant(body)]
-    if not answer then
+    if not answer or answer.senders and may_be_listed(answer.senders) then
         return
     end
     local time = now()
@@ -82,11 +103,15 @@ function edge.learn()
     if not note then
         return
     end
-    local milliseconds, length, encoded = note:match("^(%d%d?%d?) (%d+) (%S+)$")
+    local milliseconds, length, encoded, hash, senders = note:match("^(%d%d?%d?) (%d+) (%S+) ?(%d*) ?(%S*)$")
     -- A body that Nginx has put in a file looks like none.
     local line, body = var.request, var.request_body or ""
     local key = variant(body)
     if length ~= tostring(#body) or #line + #key > MAX_KEY then
+        return
+    end
+    -- The hashes differ if Nginx is set to change the cookies on their way.
+    if senders ~= "" and tonumber(hash) ~= sender() then
         return
     end
 
@@ -95,6 +120,7 @@ function edge.learn()
     answer.since = req.start_time()
     answer.renew, answer.expires = answer.since + hold / 2, answer.since + hold
     answer.status = tonumber(statuses:match("%d+$"))
+    answer.senders = senders ~= "" and ngx.decode_base64(senders)
 
     if count == MAX_ANSWERS then
         -- What the crowd asks for is back after one request.

@@ -5,6 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, header};
 
 use super::routing::{Intent, Order, Routes};
+use super::senders::Sender;
 use super::{Gate, Listing, Refusal, Rules, Visit};
 use crate::clock;
 use crate::config::{Action, Code, Route};
@@ -12,7 +13,8 @@ use crate::php::{Expr, Head, path};
 use crate::sale::{Millis, millis};
 use crate::upstream::{Body, Inflow};
 
-/// In a request it says that the edge file is listening. In a reply it is `MILLISECONDS BODY_LENGTH ANSWER`.
+/// In a request it says that the edge file is listening. In a reply it is `MILLISECONDS BODY_LENGTH ANSWER`, and
+/// then ` SENDER SENDERS` while some senders must still be handed over.
 pub const EDGE: HeaderName = HeaderName::from_static("stockgate-edge");
 
 /// The longest that a returned unit or an operator's change stays hidden.
@@ -22,8 +24,8 @@ const ROUNDING: Millis = 2;
 /// A winner's answer is kept from a moment after the ledger counts the sale.
 const SETTLING: Millis = 1000;
 const MAX_REQUEST_BODY: usize = 1024;
-/// In base64, and with the other headers, it must fit Nginx's smallest default buffer.
-const MAX_ANSWER: usize = 2048;
+/// With the other headers, it must fit Nginx's smallest default buffer.
+const MAX_NOTE: usize = 2750;
 
 impl Gate {
     /// As `refuse`, for a request that came through the edge file.
@@ -51,11 +53,24 @@ impl Gate {
         let is_for_everyone = route == visit.route
             && ignores_the_sender(&rules.config.routes[order.route])
             && self.check_items(&order, now, |_| false) == Err(refusal)
-            && !order.lines.iter().any(|line| may_be_repeated(rules, line.item, now));
+            && order.lines.iter().all(|line| line.item.line.shelf.supply().forwarded == 0);
         let hold = Some(hold(&order, now)).filter(|hold| is_for_everyone && *hold > 0)?;
-        let answer = Some(rules.answers(route).as_text(refusal.code, &visit.head.headers));
-        let answer = BASE64_STANDARD.encode(answer.filter(|answer| answer.len() <= MAX_ANSWER)?);
-        format!("{hold} {} {answer}", body.len()).try_into().ok()
+        let answer = rules.answers(route).as_text(refusal.code, &visit.head.headers);
+        let mut note = format!("{hold} {} {}", body.len(), BASE64_STANDARD.encode(answer));
+        if order.lines.iter().any(|line| may_be_repeated(rules, line.item, now)) {
+            note += &self.exceptions(rules, &visit.head)?;
+        }
+        Some(note).filter(|note| note.len() <= MAX_NOTE)?.try_into().ok()
+    }
+
+    /// Those who may get an earlier answer in place of the refusal. This sender's hash lets the edge check its own.
+    fn exceptions(&self, rules: &Rules, head: &Head) -> Option<String> {
+        let (senders, sender) = (self.repeats.senders(), Sender::of(head));
+        // With a shared ledger, a winner's answer may be kept at another gate.
+        let knows_all = rules.config.redis.is_none();
+        // The edge hands over anyone who is listed, so a note for each of them would be wasted.
+        (knows_all && !senders.may_hold(sender))
+            .then(|| format!(" {} {}", sender.0, BASE64_STANDARD.encode(senders.as_bits())))
     }
 }
 
@@ -76,8 +91,7 @@ fn ignores_the_sender(route: &Route) -> bool {
 
 /// Goes by the ledger, since the winner's answer may be kept at another gate.
 fn may_be_repeated(rules: &Rules, listing: &Listing, now: Millis) -> bool {
-    let shelf = &listing.line.shelf;
-    shelf.supply().forwarded > 0 || now < shelf.last_taken() + millis(rules.config.limits.repeat_window) + SETTLING
+    now < listing.line.shelf.last_taken() + millis(rules.config.limits.repeat_window) + SETTLING
 }
 
 fn hold(order: &Order, now: Millis) -> Millis {

@@ -17,6 +17,7 @@ mod refusal;
 mod repeat;
 mod routing;
 mod rules;
+mod senders;
 mod state;
 mod turns;
 mod upkeep;

@@ -15,6 +15,7 @@ use http_body_util::{Either, Full};
 use regex::Regex;
 use tokio::sync::watch;
 
+use super::senders::{Sender, Senders};
 use super::{Refusal, Rules, Served};
 use crate::clock;
 use crate::config::Code;
@@ -45,12 +46,13 @@ struct Table {
     /// How many clicks have each cheap hash. A loser nearly always finds none, and is spared the real key and the lock.
     hints: Box<[AtomicU32]>,
     hasher: RandomState,
+    senders: Senders,
 }
 
 impl Default for Table {
     fn default() -> Self {
-        let (clicks, cost, hasher) = Default::default();
-        Self { clicks, cost, hints: (0..HINTS).map(|_| AtomicU32::new(0)).collect(), hasher }
+        let (clicks, cost, hasher, senders) = Default::default();
+        Self { clicks, cost, hints: (0..HINTS).map(|_| AtomicU32::new(0)).collect(), hasher, senders }
     }
 }
 
@@ -67,11 +69,13 @@ impl Table {
     fn count_in(&self, click: &Click) {
         self.cost.fetch_add(click.cost, Ordering::Relaxed);
         self.hints[click.hint].fetch_add(1, Ordering::Relaxed);
+        self.senders.add(click.sender);
     }
 
     fn count_out(&self, click: &Click) {
         self.cost.fetch_sub(click.cost, Ordering::Relaxed);
         self.hints[click.hint].fetch_sub(1, Ordering::Relaxed);
+        self.senders.remove(click.sender);
     }
 }
 
@@ -84,6 +88,7 @@ pub struct Click {
     expires: Option<Duration>,
     cost: usize,
     hint: usize,
+    sender: Sender,
 }
 
 /// The side that makes the purchase.
@@ -136,6 +141,7 @@ impl Repeats {
             expires: None,
             cost: COST_OF_AN_ENTRY,
             hint: self.0.hint(rules, head, body),
+            sender: Sender::of(head),
         };
         self.0.count_in(&click);
         if let Entry::Occupied(earlier) = &slot {
@@ -146,6 +152,10 @@ impl Repeats {
             Some(Leader { table: self.0.clone(), key: Some(key), answer }),
             Follower { answer: receiver, is_first: true },
         ))
+    }
+
+    pub fn senders(&self) -> &Senders {
+        &self.0.senders
     }
 
     pub fn sweep(&self, now: Duration) {

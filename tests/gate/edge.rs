@@ -1,5 +1,6 @@
 //! The edge file: Nginx repeats the gate's refusals, and never hides anything for long.
 
+use std::fmt::Display;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -9,6 +10,13 @@ use crate::harness::*;
 
 const LONGEST_HOLD: Duration = Duration::from_millis(250);
 const ASKS: &str = "Stockgate-Edge";
+const LONG_WINDOW: &str = "limits.repeat_window = '10m'";
+const SESSION: &str = "k3v9q1m7x5c2b8n4";
+
+/// A purchase with a secret in it, so that a repeat gets the first answer.
+fn click(buyer: impl Display) -> Request {
+    buy(buyer).cookie("PHPSESSID", SESSION)
+}
 
 /// Asks until the edge, and not the gate, has answered.
 fn answer_of_edge(nginx: &Nginx, request: &Request) -> Reply {
@@ -113,17 +121,55 @@ fn the_opening_is_never_hidden() {
 }
 
 #[test]
-fn a_winners_repeat_click_gets_its_answer() {
+fn just_after_a_sale_the_edge_answers_losers_and_hands_over_winners() {
+    let mut clicks: Vec<_> = (0..20).map(click).collect();
+    // Nginx and the gate may not see the same Cookie header in these.
+    clicks.push(
+        post("/buy.php?id=1001")
+            .header("Cookie", "theme=dark")
+            .another_header("Cookie", format!("uid=ann; PHPSESSID={SESSION}")),
+    );
+    clicks.push(click("eve").cookie("theme", "dark\t"));
+
+    for by_fastcgi in [false, true] {
+        let (shop, port) = (Shop::start(), Port::claim());
+        let config = Config::sale(&shop, clicks.len() as u64).with(LONG_WINDOW);
+        let gate = Gate::start(config.with(&format!("listen_fastcgi = '{port}'")));
+        let nginx = if by_fastcgi { Nginx::with_edge_by_fastcgi(&port, &shop) } else { Nginx::with_edge(&gate) };
+        let firsts: Vec<_> = clicks.iter().map(|click| nginx.send(click.clone())).collect();
+
+        for (click, first) in clicks.iter().zip(&firsts) {
+            answer_of_edge(&nginx, &buy("bob")).assert_refused(409, "sold_out");
+            assert_eq!(nginx.send(click.clone()).assert_sold().body, first.body);
+        }
+    }
+}
+
+#[test]
+fn a_winner_is_handed_over_even_if_nginx_changes_the_cookies() {
     let shop = Shop::start();
-    let gate = Gate::start(Config::sale(&shop, 1).with("limits.repeat_window = '2s'"));
-    let nginx = Nginx::with_edge(&gate);
-    let click = buy("ann").cookie("PHPSESSID", "k3v9q1m7x5c2b8n4");
-    let first = nginx.send(click.clone());
+    let gate = Gate::start(Config::sale(&shop, 1).with(LONG_WINDOW));
+    let nginx = Nginx::with_edge_and(&gate, r#"proxy_set_header Cookie "$http_cookie; site=1";"#);
+    nginx.send(click("ann")).assert_sold();
 
     (0..5).for_each(|buyer| _ = nginx.send(buy(buyer)).assert_refused(409, "sold_out"));
 
-    assert_eq!(nginx.send(click).assert_sold().body, first.body);
-    answer_of_edge(&nginx, &buy("bob")).assert_refused(409, "sold_out");
+    nginx.send(click("ann")).assert_sold();
+}
+
+#[test]
+fn with_a_shared_ledger_the_edge_waits_until_no_gate_keeps_an_answer() {
+    let (shop, redis) = (Shop::start(), Redis::start());
+    let config = Config::sale(&shop, 1).with(&format!("redis = '{}'\nredis_timeout = '10s'", redis.url()));
+    let [first, second] =
+        ["10m", "100ms"].map(|window| Gate::start(config.clone().with(&format!("limits.repeat_window = '{window}'"))));
+    first.expect_counts("1001", Counts::available(1));
+    wait_until("a sale", || second.send(click("ann")).status == 200);
+
+    wait_until("the news", || first.send(buy("bob")).outcome() == "sold_out");
+
+    assert!(!may_be_repeated(&first, buy("bob")));
+    wait_until("the window's end", || may_be_repeated(&second, buy("bob")));
 }
 
 #[test]

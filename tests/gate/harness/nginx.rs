@@ -41,8 +41,13 @@ impl Nginx {
 
     /// With the edge file switched on. A reply that the edge did not make has an X-Upstream header.
     pub fn with_edge(gate: &Gate) -> Self {
+        Self::with_edge_and(gate, "")
+    }
+
+    /// The same with more lines for the gate's locations.
+    pub fn with_edge_and(gate: &Gate, lines: &str) -> Self {
         Self::before_edited(&[gate], SHOW_UPSTREAM, |text| {
-            text.replace("# include stockgate-edge", "include stockgate-edge")
+            text.replace("# include stockgate-edge", &format!("{lines} include stockgate-edge"))
         })
     }
 
