@@ -26,8 +26,9 @@ local seq = tonumber(meta[4]) or 0
 local is_new_history = meta[2] ~= run or meta[3] < epoch or (meta[3] == epoch and seq < seen)
 if is_new_history or #ARGV > 3 then
   -- Redis does not roll a script back, so a write that an ACL forbids must fail here and not halfway through a batch.
-  redis.call('HDEL', key, 'f:0')
+  -- A full Redis checks only a script's first write, and lets HDEL through.
   redis.call('HSET', key, 'format', FORMAT)
+  redis.call('HDEL', key, 'f:0')
 end
 if is_new_history then
   redis.call('HSET', key, 'run', run, 'epoch', ARGV[3])

@@ -242,7 +242,7 @@ fn key(rules: &Rules, settings: &Caching, head: &Head) -> Option<Key> {
     for (name, value) in
         own_params.filter(|(name, _)| !PASSING_PARAMS.iter().any(|start| name.starts_with(start.as_bytes())))
     {
-        add(&[&name[..], b"=", value].concat());
+        add(&[name, b"=", value].concat());
     }
     add(b"?");
     kept_params(settings, head).for_each(&mut add);

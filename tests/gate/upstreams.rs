@@ -41,6 +41,23 @@ fn a_sale_runs_before_an_http_shop() {
 }
 
 #[test]
+fn an_http_shop_that_closes_its_kept_connections_puts_no_purchase_in_doubt() {
+    let shop = Shop::start();
+    let web_server = Nginx::serving(&[(&shop, 1)]);
+    let relay = Relay::to(web_server.port());
+    let servers = format!("upstream.servers = 'http://{}'", relay.port);
+    let gate = Gate::start(Config::sale(&shop, 30).with(&servers).without("upstream.root"));
+
+    for buyer in 0..30 {
+        gate.send(buy(buyer)).assert_sold();
+        relay.lead_to(web_server.port());
+    }
+
+    assert_eq!(shop.requests().len(), 30);
+    gate.expect_counts("1001", Counts::available(0).sold(30));
+}
+
+#[test]
 fn an_http_shop_may_listen_on_a_unix_socket_and_learns_the_address() {
     let shop = Shop::start();
     let inner = Gate::start_on_unix_socket(Config::sale(&shop, 1));

@@ -151,7 +151,8 @@ fn nginx_step(config: &Config) -> String {
     format!(
         "Change each fastcgi_pass in the shop's server block, and reload Nginx:
      fastcgi_pass {};
-   {access}",
+   {access}
+   For a large crowd, also keep Nginx's connections to the gate open: see docs/nginx.md.",
         nginx_text::target(address),
     )
 }

@@ -59,6 +59,10 @@ impl Nginx {
         Self::start(folder, "", &location)
     }
 
+    pub fn port(&self) -> &Port {
+        &self.port
+    }
+
     /// An HTTP shop with no gate in it. Buyers are spread over the weighted servers by Nginx's own ring.
     pub fn serving(shops: &[(&Shop, u32)]) -> Self {
         let server = |(shop, weight): &(&Shop, u32)| format!("server {} weight={weight};", shop.fastcgi());
