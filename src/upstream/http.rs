@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use http::{HeaderValue, Method, Request, Response, Uri, header};
 use http_body_util::{BodyExt, Either};
@@ -11,16 +11,15 @@ use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
+use tokio::time::Instant;
 
 use super::body::{Body, watched};
 use super::slots::{Class, Slot};
 use super::socket::Socket;
-use super::{Backend, Failure, Link, Outgoing};
+use super::{Backend, Failure, LONGEST_SILENCE, Link, Outgoing};
 use crate::lane;
 use crate::php::Target;
 
-/// Shorter than any server's own limit, so that it is the gate that closes.
-const KEEP_FOR: Duration = Duration::from_millis(900);
 /// A connection that closes unseen under a purchase puts it in doubt. No server's idle timer can close one this fresh,
 /// and a new one for each would use up the ports in a large sale.
 const KEEP_FOR_PURCHASES: Duration = Duration::from_millis(50);
@@ -29,32 +28,34 @@ const NOT_IN_URI: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').
 
 pub type Sender = http1::SendRequest<Body>;
 
-/// Oldest first.
+/// In the order in which they were given back.
 #[derive(Default)]
 pub struct KeptConnections(Mutex<VecDeque<(Sender, Instant)>>);
 
 impl KeptConnections {
     /// One that is too old is closed, and a fresh one takes its place, since some servers spend a worker on each.
-    pub fn take(&self, class: Class) -> Option<Sender> {
+    pub(super) fn take(&self, class: Class) -> Option<Link> {
         let (mut kept, now) = (self.0.lock(), Instant::now());
-        while kept.front().is_some_and(|(_, since)| now - *since >= KEEP_FOR) {
+        while kept.front().is_some_and(|(_, since)| now - *since >= LONGEST_SILENCE) {
             kept.pop_front();
         }
         let (sender, since) = kept.pop_back()?;
-        (sender.is_ready() && (class == Class::Browse || now - since < KEEP_FOR_PURCHASES)).then_some(sender)
+        let keep_for = if class == Class::Browse { LONGEST_SILENCE } else { KEEP_FOR_PURCHASES };
+        (sender.is_ready() && now - since < keep_for).then_some(Link::Kept(sender, since))
     }
 }
 
 /// Gives the connection back, and then the slot, when the reply is done with.
 struct InUse {
-    sender: Option<Sender>,
+    /// With the time of the reply's head: the server's idle timer does not wait for a slow visitor to read the rest.
+    kept: Option<(Sender, Instant)>,
     backend: Arc<Backend>,
     _slot: Slot,
 }
 
 impl Drop for InUse {
     fn drop(&mut self) {
-        self.backend.kept.0.lock().extend(self.sender.take().map(|sender| (sender, Instant::now())));
+        self.backend.kept.0.lock().extend(self.kept.take());
     }
 }
 
@@ -67,8 +68,8 @@ pub(super) async fn exchange(
 ) -> Result<Response<Body>, Failure> {
     let mut request = build(request).map_err(|error| Failure::NotSent(io::Error::other(error)))?;
     let (mut sender, mut is_kept) = match link {
-        Link::Kept(sender) => (sender, true),
-        Link::Fresh(socket) => (Box::pin(greet(socket)).await.map_err(Failure::NotSent)?, false),
+        Link::Kept(sender, _) => (sender, true),
+        Link::Fresh(socket, _) => (Box::pin(greet(socket)).await.map_err(Failure::NotSent)?, false),
     };
     let reply = loop {
         let mut error = match sender.try_send_request(request).await {
@@ -83,7 +84,7 @@ pub(super) async fn exchange(
         }
         sender = Box::pin(async { greet(backend.dial().await?).await }).await.map_err(Failure::NotSent)?;
     };
-    let in_use = InUse { sender: Some(sender), backend, _slot: slot };
+    let in_use = InUse { kept: Some((sender, Instant::now())), backend, _slot: slot };
     let (mut parts, body) = reply.into_parts();
     parts.version = http::Version::HTTP_11;
     let frames = watched(body.map_err(io::Error::other).boxed_unsync(), longest_pause, in_use);

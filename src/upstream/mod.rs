@@ -33,6 +33,8 @@ use crate::php::Head;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const PASS_OVER_FOR: Duration = Duration::from_secs(1);
+/// Shorter than any server's own limit on a silent connection, so that it is the gate that closes. FPM's is 5 s.
+const LONGEST_SILENCE: Duration = Duration::from_millis(900);
 
 pub struct Upstream {
     pub settings: config::Upstream,
@@ -63,9 +65,10 @@ pub struct Connection {
     backend: Arc<Backend>,
 }
 
+/// Each with the time since which it has been silent.
 enum Link {
-    Fresh(Socket),
-    Kept(http::Sender),
+    Fresh(Socket, Instant),
+    Kept(http::Sender, Instant),
 }
 
 #[derive(Debug)]
@@ -171,8 +174,8 @@ impl Upstream {
     pub async fn send(&self, connection: Connection, request: Outgoing) -> Result<Response<Body>, Failure> {
         let Connection { link, slot, backend } = connection;
         let longest_pause = self.settings.timeout + self.settings.linger;
-        let mut reply = match (link, backend.server.protocol) {
-            (Link::Fresh(socket), Protocol::FastCgi) => {
+        let mut reply = match (backend.still_open(link).await.map_err(Failure::NotSent)?, backend.server.protocol) {
+            (Link::Fresh(socket, _), Protocol::FastCgi) => {
                 fastcgi::exchange(socket, request, &self.settings, slot, longest_pause).await?
             }
             (link, _) => http::exchange(link, request, backend, slot, longest_pause).await?,
@@ -199,9 +202,26 @@ impl Backend {
 
     async fn link(&self, class: Class) -> Option<Link> {
         match self.kept.take(class).filter(|_| !self.is_down()) {
-            Some(sender) => Some(Link::Kept(sender)),
-            None => Box::pin(self.dial()).await.ok().map(Link::Fresh),
+            Some(kept) => Some(kept),
+            None => self.fresh_link().await.ok(),
         }
+    }
+
+    /// A purchase reserves between connecting and sending. A write to a socket that has closed meanwhile would
+    /// succeed, and put its units in doubt.
+    async fn still_open(&self, link: Link) -> io::Result<Link> {
+        match &link {
+            Link::Fresh(_, since) | Link::Kept(_, since) if since.elapsed() >= LONGEST_SILENCE => {
+                drop(link);
+                self.fresh_link().await
+            }
+            Link::Fresh(socket, _) if socket::has_closed(socket) => Err(io::ErrorKind::ConnectionReset.into()),
+            _ => Ok(link),
+        }
+    }
+
+    async fn fresh_link(&self) -> io::Result<Link> {
+        Ok(Link::Fresh(Box::pin(self.dial()).await?, Instant::now()))
     }
 
     async fn dial(&self) -> io::Result<Socket> {

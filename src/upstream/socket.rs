@@ -22,6 +22,15 @@ pub async fn connect(address: &Address) -> io::Result<Socket> {
     }
 }
 
+/// For a socket on which the peer has nothing to say yet. It takes no system call while that is so.
+pub fn has_closed(socket: &Socket) -> bool {
+    let read = match socket {
+        Either::Left(tcp) => tcp.try_read(&mut [0]),
+        Either::Right(unix) => unix.try_read(&mut [0]),
+    };
+    !read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+}
+
 /// Trusts the system's certificates.
 pub fn tls_connector() -> anyhow::Result<TlsConnector> {
     let mut roots = rustls::RootCertStore::empty();

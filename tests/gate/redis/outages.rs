@@ -1,5 +1,6 @@
 //! Redis or the way to it fails, and Redis remembers everything.
 
+use std::fs;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
@@ -56,6 +57,44 @@ fn a_stall_stops_purchases_within_a_second_and_strands_nothing() {
 
     redis.signal(Signal::CONT);
     fleet.expect_recovery();
+}
+
+/// States of a TCP socket, as `/proc/net/tcp` writes them.
+const OPEN: &str = "01";
+const CLOSED_BY_PEER: &str = "08";
+
+fn wait_for_socket_to(shop: &Shop, state: &str) {
+    let Endpoint::Tcp(fpm) = shop.fastcgi() else { panic!("the shop has no port") };
+    let listing = format!(":{:04X} {state} ", fpm.port());
+    wait_until("the gate's socket", || fs::read_to_string("/proc/net/tcp").unwrap().contains(&listing));
+}
+
+/// Ann's purchase, which has connected to FPM and waits for Redis until `meanwhile` is over.
+fn buy_with_a_slow_reserve(meanwhile: impl FnOnce(&mut Shop)) -> (Reply, Fleet, Redis) {
+    let redis = Redis::start();
+    let mut fleet = Fleet::start(1, |shop, _| shared_sale(shop, 1, &redis.url()).with("redis_timeout = '20s'"));
+    redis.signal(Signal::STOP);
+    let mut click = fleet.gates[0].begin(buy("ann"));
+    wait_for_socket_to(&fleet.shop, OPEN);
+    meanwhile(&mut fleet.shop);
+    redis.signal(Signal::CONT);
+    (click.reply(), fleet, redis)
+}
+
+#[test]
+fn a_reserve_that_outlasts_the_patience_of_fpm_still_buys() {
+    let (reply, fleet, _redis) = buy_with_a_slow_reserve(|shop| wait_for_socket_to(shop, CLOSED_BY_PEER));
+
+    reply.assert_sold();
+    fleet.expect_exact_sellout(1);
+}
+
+#[test]
+fn a_shop_that_stops_during_a_reserve_costs_no_unit() {
+    let (reply, fleet, _redis) = buy_with_a_slow_reserve(Shop::stop);
+
+    reply.assert_refused(502, "shop_unreachable");
+    fleet.gates[0].expect_counts("1001", Counts::available(1));
 }
 
 #[test]
