@@ -20,7 +20,7 @@ const APPLICATION_ID: i64 = 0x5347_6174;
 const SCHEMA: &str = "
     CREATE TABLE records (id TEXT PRIMARY KEY, entry TEXT NOT NULL, crc INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);";
-const WAY_OUT: &str = "Restore it from a backup. To forget every sale instead, remove the whole state_dir";
+const WAY_OUT: &str = "Restore the whole state_dir from a backup. To forget every sale instead, remove it";
 
 pub struct LedgerFile {
     connection: Connection,
@@ -86,6 +86,11 @@ impl LedgerFile {
         }
         drop(put);
         Ok(transaction.commit()?)
+    }
+
+    /// SQLite does this by itself only every thousand pages, and until then a copy of the file alone lacks sales.
+    pub fn empty_log(&self) -> rusqlite::Result<()> {
+        self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
     }
 }
 

@@ -33,7 +33,12 @@ pub struct Journal {
     queue: mpsc::Sender<Batch>,
     /// Dropped after the queue, so that the thread wakes to find it closed.
     writer: Wake,
-    is_healthy: Arc<AtomicBool>,
+    flags: Arc<Flags>,
+}
+
+struct Flags {
+    is_healthy: AtomicBool,
+    is_closing: AtomicBool,
 }
 
 /// Wakes the writing thread when it is dropped.
@@ -49,41 +54,57 @@ impl Drop for Wake {
 pub struct Commit {
     done: oneshot::Receiver<()>,
     writer: Wake,
+    flags: Arc<Flags>,
 }
 
 impl Commit {
     pub async fn wait(self) -> Result<(), Unavailable> {
         // The other requests that are ready on this thread get to join the same sync.
         tokio::task::yield_now().await;
+        let writer = self.writer.0.clone();
         drop(self.writer);
-        tokio::time::timeout(PATIENCE, self.done).await.ok().and_then(Result::ok).ok_or(Unavailable)
+        let Ok(written) = tokio::time::timeout(PATIENCE, self.done).await else {
+            if self.flags.is_healthy.swap(false, Ordering::Relaxed) {
+                tracing::error!("a write to the ledger file has taken {PATIENCE:?}; selling stops until it ends");
+            }
+            // Only the writer clears the alarm, and it may have finished just now.
+            writer.unpark();
+            return Err(Unavailable);
+        };
+        written.map_err(|_| Unavailable)
     }
 }
 
 impl Journal {
     pub fn start(file: LedgerFile) -> std::io::Result<Self> {
         let (queue, batches) = mpsc::channel();
-        let is_healthy = Arc::new(AtomicBool::new(true));
-        let health = is_healthy.clone();
+        let flags = Arc::new(Flags { is_healthy: true.into(), is_closing: false.into() });
+        let shared = flags.clone();
         let writer =
-            thread::Builder::new().name("ledger".into()).spawn(move || write_batches(file, &batches, &health))?;
-        Ok(Self { queue, writer: Wake(writer.thread().clone()), is_healthy })
+            thread::Builder::new().name("ledger".into()).spawn(move || write_batches(file, &batches, &shared))?;
+        Ok(Self { queue, writer: Wake(writer.thread().clone()), flags })
     }
 
     pub fn is_healthy(&self) -> bool {
-        self.is_healthy.load(Ordering::Relaxed)
+        self.flags.is_healthy.load(Ordering::Relaxed)
     }
 
     pub fn append(&self, changes: Vec<Change>) -> Commit {
         let (done, commit) = oneshot::channel();
         // If the thread is gone, `done` is dropped and the commit fails.
         let _ = self.queue.send((changes, done));
-        Commit { done: commit, writer: self.writer.clone() }
+        Commit { done: commit, writer: self.writer.clone(), flags: self.flags.clone() }
+    }
+
+    /// Waits until everything is in the file itself, and none of it in SQLite's log.
+    pub async fn close(&self) -> Result<(), Unavailable> {
+        self.flags.is_closing.store(true, Ordering::Relaxed);
+        self.append(Vec::new()).wait().await
     }
 }
 
 /// Changes that fail stay queued, in order, and are tried again until the disk takes them.
-fn write_batches(mut file: LedgerFile, batches: &Receiver<Batch>, is_healthy: &AtomicBool) {
+fn write_batches(mut file: LedgerFile, batches: &Receiver<Batch>, flags: &Flags) {
     let mut unwritten = Vec::new();
     loop {
         if unwritten.is_empty() {
@@ -102,11 +123,16 @@ fn write_batches(mut file: LedgerFile, batches: &Receiver<Batch>, is_healthy: &A
             }
         };
         let written = if unwritten.is_empty() { Ok(()) } else { file.write(&unwritten) };
-        let was_healthy = is_healthy.swap(written.is_ok(), Ordering::Relaxed);
+        let was_healthy = flags.is_healthy.swap(written.is_ok(), Ordering::Relaxed);
         match written {
             Ok(()) => {
                 if !was_healthy {
                     tracing::info!("the ledger file can be written again; selling resumes");
+                }
+                if flags.is_closing.load(Ordering::Relaxed)
+                    && let Err(error) = file.empty_log()
+                {
+                    tracing::warn!(%error, "the last changes stay in ledger.db-wal; keep it with ledger.db");
                 }
                 unwritten = Vec::new();
                 for done in waiting {

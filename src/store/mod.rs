@@ -91,7 +91,7 @@ impl Ledger {
     /// Lets go of Redis, and waits until everything is on disk.
     pub async fn close(&self) -> Result<(), Unavailable> {
         self.closed.cancel();
-        self.journal.append(Vec::new()).wait().await
+        self.journal.close().await
     }
 
     pub fn gate(&self) -> &str {

@@ -16,8 +16,6 @@ fn assert_file_is_refused(harm: impl FnOnce(&Path), cause: &str) {
     gate.send(buy("ann")).assert_sold();
     gate.stop();
     let ledger = gate.path("state/ledger.db");
-    // Folds any log into the file, so that the file alone is the ledger.
-    run_sql(&ledger, "PRAGMA wal_checkpoint(TRUNCATE)");
     let backup = fs::read(&ledger).unwrap();
 
     harm(&ledger);
@@ -40,6 +38,21 @@ fn rewrite(ledger: &Path, change: impl FnOnce(&mut Vec<u8>)) {
     let mut bytes = fs::read(ledger).unwrap();
     change(&mut bytes);
     fs::write(ledger, bytes).unwrap();
+}
+
+#[test]
+fn after_a_stop_the_file_alone_has_every_sale() {
+    let shop = Shop::start();
+    let mut old = Gate::start(Config::sale(&shop, 1));
+    old.send(buy("ann")).assert_sold();
+    old.stop();
+
+    let mut new = Gate::stopped(Config::sale(&shop, 1));
+    fs::create_dir(new.path("state")).unwrap();
+    fs::copy(old.path("state/ledger.db"), new.path("state/ledger.db")).unwrap();
+    new.resume();
+
+    new.send(buy("bob")).assert_refused(409, "sold_out");
 }
 
 #[test]

@@ -108,8 +108,7 @@ impl Driver<'_> {
         }
         if !self.shared.is_following() {
             // A whole ledger takes a while to reach the disk, and purchases would wait behind it.
-            let journal = &self.ledger.journal;
-            while journal.is_healthy() && journal.append(Vec::new()).wait().await.is_err() {}
+            let _ = self.ledger.journal.append(Vec::new()).wait().await;
         }
         if !replies.is_empty() {
             let commit = self.ledger.journal.append(Vec::new());
