@@ -9,6 +9,7 @@ use super::section::Section;
 use super::value::{self, Parsed};
 
 #[derive(Clone, PartialEq, Eq)]
+#[cfg_attr(test, derive(Default))]
 pub struct Redis {
     /// One server, some nodes of a cluster, or the Sentinels.
     pub urls: Vec<String>,

@@ -21,7 +21,8 @@ pub struct Leased {
 impl Ledger {
     /// Waits for whoever has it. While the ledger is unavailable there is no lease, and ordinary trade goes on without.
     pub async fn lease(self: &Arc<Self>, parties: Vec<CompactString>, longest: Duration) -> Option<Leased> {
-        if !self.is_shared() || parties.is_empty() {
+        // A `Leased` made during an outage would leave a task behind for as long as that lasts.
+        if !self.is_shared() || !self.is_selling() || parties.is_empty() {
             return None;
         }
         let now = clock::now();
@@ -48,5 +49,24 @@ impl Drop for Leased {
                 ledger.insist(|book, _| lease.give_back(book, &parties)).await;
             });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config;
+
+    #[tokio::test]
+    async fn requests_leave_nothing_behind_while_redis_is_away() {
+        let folder = tempfile::tempdir().unwrap();
+        let urls = vec![format!("unix://{}/redis.sock", folder.path().display())];
+        let nowhere = config::Redis { urls, ..Default::default() };
+        let ledger = Ledger::open(folder.path(), Some(&nowhere)).unwrap();
+
+        assert!(ledger.lease(vec!["ann".into()], Duration::from_secs(1)).await.is_none());
+
+        assert_eq!(tokio::runtime::Handle::current().metrics().num_alive_tasks(), 0);
+        ledger.close().await.unwrap();
     }
 }
