@@ -8,7 +8,7 @@
 --   the number of writes and of moves, (r:ID, version expected, JSON or '' to delete)..., (c:NAME, by, least, most)...
 -- Returns {status, epoch, seq, {id, JSON, ...}, {result, ...}}. A result is 0 if applied, -1 for a conflict, or else
 -- the position of the move whose bound refused it.
-local FORMAT, FEED_LENGTH, PAGE, PIECE = '1', 65536, 2000, 4000
+local FORMAT, FEED_LENGTH, PAGE, PAGE_BYTES, PIECE = '1', 65536, 2000, 1000000, 4000
 local key, epoch, seen = KEYS[1], ARGV[1], tonumber(ARGV[2])
 
 local info = redis.call('INFO', 'replication')
@@ -48,11 +48,18 @@ local function call(command, words)
   return replies
 end
 
-local feed, names, last = {}, {}, math.min(seq, seen + PAGE)
+local feed, names, bytes, last = {}, {}, 0, math.min(seq, seen + PAGE)
 for at = 1, last - seen do names[at] = 'f:' .. (seen + at) end
 local ids = call('HMGET', names)
 for at, id in ipairs(ids) do names[at] = 'r:' .. id end
-for at, json in ipairs(call('HMGET', names)) do feed[2 * at - 1], feed[2 * at] = ids[at], json end
+for at, json in ipairs(call('HMGET', names)) do
+  feed[2 * at - 1], feed[2 * at], bytes = ids[at], json, bytes + #json
+  -- A reply that cannot arrive within the gate's timeout would be asked for again and again.
+  if bytes > PAGE_BYTES then
+    last = seen + at
+    break
+  end
+end
 if last < seq then
   return { 'behind', epoch, last, feed, {} }
 end

@@ -15,6 +15,12 @@ use crate::store::journal::Change;
 static APPLY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("../../../lua/apply.lua")));
 /// Added to the timeout for each record in a call, so that loading a large sheet is not taken for a stall.
 const TIME_PER_WRITE: Duration = Duration::from_micros(200);
+/// A larger record, such as a page of the queue, counts as several.
+const BYTES_PER_WRITE: usize = 512;
+/// A scan asks for as many fields as make a reply of about this size, which a slow network can carry in time.
+const SCAN_BYTES: usize = 1_000_000;
+const FEWEST_SCANNED: usize = 100;
+const MOST_SCANNED: usize = 4000;
 
 /// A place in one history of the ledger. Whenever Redis may have lost something, a new history begins.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,13 +87,15 @@ pub struct Remote {
 
 impl Remote {
     pub async fn step(&mut self, from: &Position, batch: &[&Transition]) -> Result<Step, Trouble> {
-        let mut call = APPLY.key(&self.key);
+        let (mut call, mut writes) = (APPLY.key(&self.key), 0);
         call.arg(from.epoch.as_str()).arg(from.seq).arg(from.later_epoch()?.as_str());
         for transition in batch {
             call.arg(transition.writes.len()).arg(telling_moves(transition).count());
             for write in &transition.writes {
                 let json = write.entry.as_deref().map(Entry::to_json).transpose().map_err(unreadable)?;
-                call.arg(["r:", &write.id].concat()).arg(write.expected).arg(json.unwrap_or_default());
+                let json = json.unwrap_or_default();
+                writes += 1 + json.len() / BYTES_PER_WRITE;
+                call.arg(["r:", &write.id].concat()).arg(write.expected).arg(json);
             }
             for step in telling_moves(transition) {
                 let (least, most) = step.bound.map(|bound| bound.range()).unwrap_or_default();
@@ -95,7 +103,6 @@ impl Remote {
                 call.arg(["c:", step.counter.as_str()].concat()).arg(step.by).arg(text(least)).arg(text(most));
             }
         }
-        let writes: usize = batch.iter().map(|transition| transition.writes.len()).sum();
         // NOSCRIPT means that nothing ran, so the library's load and second try are safe.
         let reply = within(self.timeout + TIME_PER_WRITE * writes as u32, call.invoke_async(&mut self.connection));
         let (status, epoch, seq, feed, results): (String, String, u64, Vec<String>, Vec<i64>) = reply.await?;
@@ -123,11 +130,13 @@ impl Remote {
 
     /// Every record. It is no snapshot: the feed from before it began makes it whole.
     pub async fn scan(&mut self) -> Result<HashMap<Id, Arc<Entry>>, Trouble> {
-        let (mut records, mut cursor) = (HashMap::default(), 0u64);
+        let (mut records, mut cursor, mut count) = (HashMap::default(), 0u64, FEWEST_SCANNED);
         loop {
             let mut scan = redis::cmd("HSCAN");
-            scan.arg(&self.key).arg(cursor).arg(&["MATCH", "r:*", "COUNT", "4000"]);
+            scan.arg(&self.key).arg(cursor).arg(&["MATCH", "r:*", "COUNT"]).arg(count);
             let (next, fields): (u64, Vec<(String, String)>) = self.query(&scan).await?;
+            let bytes: usize = fields.iter().map(|(_, json)| json.len()).sum();
+            count = (count * SCAN_BYTES / bytes.max(1)).clamp(FEWEST_SCANNED, MOST_SCANNED);
             for (_, json) in fields {
                 let entry = parse(&json)?;
                 records.insert(entry.id.clone(), entry);

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
+use stockgate::sale::queue::{Entrants, Lane};
 use stockgate::sale::{Book, Counter, Entry, Millis, Outcome, Transition, Verdict, rules};
 
-use super::fleet::fields;
+use super::fleet::{LEDGER_KEY, fields};
 use super::stores::*;
 use crate::harness::{Redis, wait_until};
 
@@ -92,6 +93,25 @@ fn a_gate_catches_up_however_much_it_missed() {
     assert_eq!(fields(&redis, "f:").len(), 65_536);
     assert_eq!(reader.apply(rules::reserve(&[claim("a", "7", "ann", 1)], None, NOW)), Outcome::Applied);
     [writer, reader].into_iter().for_each(Store::close);
+}
+
+#[test]
+fn large_records_arrive_whole_in_small_replies() {
+    let redis = Redis::start();
+    let writer = Store::open(Some(&redis));
+    let crowd = vec![Default::default(); 100_000];
+    let reader = Store::open(Some(&redis)).reopen_after(|| {
+        writer.follow(|book| Entrants { book, sale: "phones", lane: Lane::Public }.append(0, &crowd, NOW));
+    });
+    let newcomer = Store::open(Some(&redis));
+    assert!(records(&reader) == records(&writer) && records(&newcomer) == records(&writer));
+
+    let epoch: String = redis.query(&format!("HGET {LEDGER_KEY} epoch"));
+    let script = redis::Script::new(include_str!("../../../lua/apply.lua"));
+    let from_the_start = format!("EVALSHA {} 1 {LEDGER_KEY} {epoch} 0 unused", script.get_hash());
+    let (status, _, _, feed, _): (String, String, u64, Vec<String>, Vec<i64>) = redis.query(&from_the_start);
+    assert!(status == "behind" && feed.concat().len() < 1_100_000, "{status}");
+    [writer, reader, newcomer].into_iter().for_each(Store::close);
 }
 
 #[test]
