@@ -28,15 +28,19 @@ impl Redis {
     }
 
     /// A Sentinel that alone decides on the master `shop`. Returns once it knows a replica to promote.
-    pub fn start_sentinel(master: &Self) -> Self {
+    pub fn start_sentinel(master: &Port, more_settings: &str) -> Self {
         let settings = format!(
             "sentinel monitor shop 127.0.0.1 {} 1\nsentinel down-after-milliseconds shop 2000\n\
-             sentinel failover-timeout shop 4000",
-            master.port.number()
+             sentinel failover-timeout shop 4000\n{more_settings}",
+            master.number()
         );
         let sentinel = Self::new("redis-sentinel", &settings);
         wait_until("Sentinel to find the replica", || sentinel.query::<String>("INFO sentinel").contains("slaves=1"));
         sentinel
+    }
+
+    pub fn start_idle_sentinel() -> Self {
+        Self::new("redis-sentinel", "")
     }
 
     /// Returns once it has the master's data.

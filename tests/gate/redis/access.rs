@@ -1,18 +1,23 @@
 //! Logins, TLS, prefixes, and servers that a gate refuses.
 
 use super::fleet::*;
+use super::tls::Certificates;
 use crate::harness::*;
 
+/// Lines of `redis.conf` that let in only the tests, their replicas, and the users that they add.
+pub const LOCKED: &str = "user default off\nmasteruser tests\nmasterauth tests\n";
+pub const DOCUMENTED_LOGIN: &str = "redis_username = 'stockgate'\nredis_password = 'PASSWORD'";
+
 /// The command in the manual, so that the manual cannot go stale.
-fn documented_acl() -> &'static str {
-    include_str!("../../../docs/many-gates.md").lines().find(|line| line.starts_with("ACL SETUSER")).unwrap()
+pub fn documented_acl(user: &str) -> &'static str {
+    let mut manual = include_str!("../../../docs/many-gates.md").lines();
+    manual.find(|line| line.starts_with(&format!("ACL SETUSER {user} "))).unwrap()
 }
 
 fn start_with_acl_user() -> (Redis, Fleet) {
-    let redis = Redis::start_with("user default off");
-    redis.run(documented_acl());
-    let login = "redis_username = 'stockgate'\nredis_password = 'PASSWORD'";
-    let fleet = Fleet::start(1, |shop, _| shared_sale(shop, STOCK, &redis.url()).with(login));
+    let redis = Redis::start_with(LOCKED);
+    redis.run(documented_acl("stockgate"));
+    let fleet = Fleet::start(1, |shop, _| shared_sale(shop, STOCK, &redis.url()).with(DOCUMENTED_LOGIN));
     (redis, fleet)
 }
 
@@ -54,7 +59,7 @@ fn a_forbidden_write_leaves_no_half_of_a_purchase() {
         sell(&fleet.gates[0], 1);
         redis.run(&format!("ACL SETUSER stockgate -{command}"));
         fleet.gates[0].send(buy(new_buyer())).assert_refused(503, "store_unavailable");
-        redis.run(documented_acl());
+        redis.run(documented_acl("stockgate"));
     }
 
     fleet.expect_recovery();
@@ -62,30 +67,13 @@ fn a_forbidden_write_leaves_no_half_of_a_purchase() {
 
 #[test]
 fn tls_checks_the_server_and_shows_a_client_certificate() {
-    let folder = tempfile::tempdir().unwrap();
-    let certify = |name: &str, more: &str| {
-        let request = format!(
-            "req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name} \
-             -keyout {name}.key -out {name}.pem {more}"
-        );
-        run(program("openssl").args(request.split_whitespace()).current_dir(&folder)).succeeded();
-    };
-    ["ca", "stranger"].iter().for_each(|name| certify(name, "-addext basicConstraints=critical,CA:TRUE"));
-    certify("host", "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1");
-    let (port, files) = (Port::claim(), folder.path().display());
-    let _redis = Redis::start_with(&format!(
-        "tls-port {}\ntls-cert-file {files}/host.pem\ntls-key-file {files}/host.key\ntls-ca-cert-file {files}/ca.pem",
-        port.number()
-    ));
-    let trusting = |shop: &Shop, authority: &str| {
-        shared_sale(shop, STOCK, &format!("rediss://{port}")).with(&format!(
-            "redis_ca_file = '{files}/{authority}.pem'\nredis_cert_file = '{files}/host.pem'\n\
-             redis_key_file = '{files}/host.key'"
-        ))
-    };
+    let [ours, strangers] = [(); 2].map(|()| Certificates::issue_for("IP:127.0.0.1"));
+    let port = Port::claim();
+    let _redis = Redis::start_with(&ours.for_redis(&port));
+    let config = |shop: &Shop| shared_sale(shop, STOCK, &format!("rediss://{port}")).with(&ours.for_gate());
 
-    let fleet = Fleet::start(1, |shop, _| trusting(shop, "ca"));
-    let distrustful = Gate::start(trusting(&fleet.shop, "stranger"));
+    let fleet = Fleet::start(1, |shop, _| config(shop));
+    let distrustful = Gate::start(config(&fleet.shop).with(&strangers.trust()));
 
     wait_until("a complaint", || ledger_says(&distrustful, "why").contains("certificate"));
     distrustful.send(buy("ann")).assert_refused(503, "store_unavailable");

@@ -10,4 +10,5 @@ mod moving;
 mod outages;
 mod replicas;
 mod stores;
+mod tls;
 mod twins;

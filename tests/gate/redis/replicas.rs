@@ -2,7 +2,9 @@
 
 use rustix::process::Signal;
 
+use super::access::{DOCUMENTED_LOGIN, LOCKED, documented_acl};
 use super::fleet::*;
+use super::tls::Certificates;
 use crate::harness::*;
 
 fn master_and_replica() -> (Redis, Redis) {
@@ -28,7 +30,7 @@ fn gates_leave_a_demoted_master_for_the_next_address() {
 #[test]
 fn sentinel_fails_over_to_a_replica_that_missed_the_sales() {
     let (mut master, replica) = master_and_replica();
-    let sentinel = Redis::start_sentinel(&master);
+    let sentinel = Redis::start_sentinel(&master.port, "");
     let dead_sentinel = Port::claim();
     let sentinels = format!("redis = ['redis://{dead_sentinel}', '{}']\nredis_sentinel = 'shop'", sentinel.url());
     let fleet = Fleet::start(3, |shop, _| shared_sale(shop, STOCK, &sentinel.url()).with(&sentinels));
@@ -41,6 +43,42 @@ fn sentinel_fails_over_to_a_replica_that_missed_the_sales() {
     assert!(fields(&replica, "r:r").is_empty(), "the replica did not lag");
     replica.wait_until_master();
     fleet.expect_recovery();
+}
+
+#[test]
+fn sentinel_fails_over_behind_tls_and_logins_of_its_own() {
+    let certificates = Certificates::issue_for("IP:127.0.0.1");
+    let [master_port, replica_port, sentinel_port] = [(); 3].map(|()| Port::claim());
+    let start = |port, more: &str| {
+        let redis = Redis::start_with(&format!("{LOCKED}{}{more}", certificates.for_redis(port)));
+        redis.run(documented_acl("stockgate"));
+        redis
+    };
+    let mut master = start(&master_port, "");
+    let replica = start(&replica_port, &format!("replicaof 127.0.0.1 {}", master_port.number()));
+    replica.wait_until_linked();
+    let logins = "user default off\nsentinel auth-user shop tests\nsentinel auth-pass shop tests";
+    let sentinel = Redis::start_sentinel(&master_port, &(certificates.for_redis(&sentinel_port) + logins));
+    sentinel.run(documented_acl("finder"));
+    let url = format!("rediss://finder:SECRET@{sentinel_port}");
+    let settings = format!("redis_sentinel = 'shop'\n{}{DOCUMENTED_LOGIN}", certificates.for_gate());
+    let fleet = Fleet::start(1, |shop, _| shared_sale(shop, STOCK, &url).with(&settings));
+
+    fleet.in_mid_sale(|| master.kill());
+
+    replica.wait_until_master();
+    fleet.expect_recovery();
+}
+
+#[test]
+fn a_master_is_unknown_only_if_no_sentinel_knows_it() {
+    let ((master, _replica), shop) = (master_and_replica(), Shop::start());
+    let (idle, sentinel) = (Redis::start_idle_sentinel(), Redis::start_sentinel(&master.port, ""));
+    let both = format!("redis = ['{}', '{}']", idle.url(), sentinel.url());
+    let named = |name| shared_sale(&shop, STOCK, &idle.url()).with(&format!("{both}\nredis_sentinel = '{name}'"));
+
+    sell(&Gate::start(named("shop")), 1);
+    assert!(Gate::stopped(named("other")).fail_to_start().contains("no Sentinel knows"));
 }
 
 #[test]
