@@ -38,7 +38,9 @@ impl Database {
     pub async fn query(&self, sql: &str) -> anyhow::Result<Table> {
         let run = async {
             let mut connection = Conn::new(self.0.clone()).await.context("cannot connect to the shop's database")?;
-            connection.query_drop("SET SESSION TRANSACTION READ ONLY").await?;
+            // The server's own default may show uncommitted orders, or lock the shop out of the rows that were read.
+            connection.query_drop("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY").await?;
+            connection.query_drop(limits()).await?;
             connection.query_drop("START TRANSACTION READ ONLY").await?;
             let mut result =
                 connection.exec_iter(sql.trim().trim_end_matches(';'), ()).await.context("the query failed")?;
@@ -53,6 +55,17 @@ impl Database {
         };
         tokio::time::timeout(PATIENCE, run).await.context("the shop's database did not answer within a minute")?
     }
+}
+
+/// A query goes on after its client has left, so the server must end it too, or slow ones would pile up in the shop's
+/// database. Its own `sql_select_limit` would drop orders without a word. MariaDB reads only the first comment, and
+/// MySQL only the second.
+fn limits() -> String {
+    let (rows, seconds, millis) = (MAX_ROWS + 1, PATIENCE.as_secs(), PATIENCE.as_millis());
+    format!(
+        "SET SESSION sql_select_limit = {rows} /*M!100101 , max_statement_time = {seconds} */ \
+         /*!50708 , max_execution_time = {millis} */"
+    )
 }
 
 fn text(value: Value) -> Option<String> {

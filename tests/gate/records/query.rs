@@ -146,6 +146,16 @@ fn a_query_that_fails_raises_an_alarm_and_cannot_write() {
 }
 
 #[test]
+fn the_database_is_told_to_end_a_slow_query_and_to_drop_no_rows() {
+    let shop = shop();
+    shop.sql("INSERT INTO orders (buyer, item, quantity) VALUES ('ann', 1001, 1)");
+    let within_limits = format!("{QUERY} AND @@max_statement_time = 60 AND @@sql_select_limit = 2000001");
+    let gate = Gate::stopped(config(&shop, 1).with(&reading(&shop, &within_limits)));
+
+    assert!(gate.cli(&["check", "--records"]).succeeded().stdout.contains("1 order line"));
+}
+
+#[test]
 fn check_shows_what_the_query_finds() {
     let shop = shop();
     let gate = Gate::stopped(config(&shop, 1));
