@@ -3,6 +3,7 @@
 mod session;
 mod token;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use http::header;
 use moka::future::Cache;
 use sha2::{Digest, Sha256};
 use smallvec::SmallVec;
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 
 use self::session::Sessions;
 use crate::config::Code;
@@ -56,9 +57,13 @@ pub trait Shop: Sync {
     fn note_failure(&self, who: &WhoAmI);
 }
 
+/// When the request that is making it hangs up, the next takes over. The cache's own way to share a look-up panics
+/// after 200 such changes.
+type Lookup = Arc<OnceCell<Result<CompactString, Code>>>;
+
 pub struct Buyers {
-    /// Only those who were found: a visitor who logs in is known at once.
-    known: Cache<[u8; 32], CompactString>,
+    /// Only those who were found stay: a visitor who logs in is known at once.
+    known: Cache<[u8; 32], Lookup>,
     waiting: AtomicUsize,
     at_the_shop: Semaphore,
     at_the_sessions: Semaphore,
@@ -125,7 +130,12 @@ impl Buyers {
             let _turn = turn.ok_or(Code::Overloaded)?;
             find.await?.ok_or(Code::NoBuyer)
         };
-        match self.known.try_get_with(key, in_turn).await.map_err(|code| *code) {
+        let lookup = self.known.entry(key).or_default().await.into_value();
+        let found = lookup.get_or_init(|| in_turn).await.clone();
+        if found.is_err() {
+            self.known.invalidate(&key).await;
+        }
+        match found {
             Err(Code::NoBuyer) => Ok(None),
             found => found.map(Some),
         }
@@ -188,4 +198,29 @@ async fn ask_shop(who: &WhoAmI, shop: &impl Shop) -> Result<Option<CompactString
 /// Shops say 0, or false, for "nobody".
 pub fn member_id(text: &[u8]) -> Option<CompactString> {
     buyer_id(text).ok().flatten().filter(|id| id != "0" && id != "false")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::VecDeque;
+
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_look_up_outlasts_any_number_of_hang_ups() {
+        let (buyers, answer) = (Buyers::default(), Semaphore::new(0));
+        let find = || answer.acquire().map(|_| Ok(Some("ann".into())));
+        let request = |_| Box::pin(tokio::task::unconstrained(buyers.look_up([0; 32], &buyers.at_the_shop, find())));
+        let mut waiting: VecDeque<_> = (0..300).map(request).collect();
+
+        while waiting.len() > 1 {
+            assert!(waiting.iter_mut().all(|request| request.now_or_never().is_none()));
+            waiting.pop_front();
+        }
+
+        answer.add_permits(1);
+        assert_eq!(waiting.pop_front().unwrap().await, Ok(Some("ann".into())));
+    }
 }

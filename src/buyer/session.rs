@@ -1,10 +1,13 @@
-//! A buyer's id from the PHP session, in files or in Redis. The session is only read, and never locked.
+//! A buyer's id from the PHP session, in files or in Redis. The gate only reads, and waits for no lock.
 
+use std::fs::{File, TryLockError};
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use compact_str::CompactString;
+use parking_lot::Mutex;
+use redis::AsyncConnectionConfig;
 use redis::aio::MultiplexedConnection;
 
 use crate::clock;
@@ -15,9 +18,11 @@ use crate::telemetry::Sampler;
 
 const MAX_SESSION: u64 = 4 << 20;
 const MAX_ID: usize = 256;
-/// PHP rewrites the file in place, so a reader can meet half of it.
+/// PHP rewrites the file in place, so a reader can meet half of it, or nothing.
 const TRIES: usize = 3;
 const PAUSE: Duration = Duration::from_millis(10);
+/// The library's half second can pass in the queue of a thread that serves a crowd.
+const REDIS_PATIENCE: Duration = Duration::from_secs(3);
 
 /// The session's id, if it is one that PHP would take. Nothing else may become part of a path.
 pub fn id(settings: &Session, view: &View) -> Result<Option<String>, Unreadable> {
@@ -35,7 +40,7 @@ pub fn id(settings: &Session, view: &View) -> Result<Option<String>, Unreadable>
 #[derive(Default)]
 pub struct Sessions {
     /// With the URL that it is for, which a reload may change.
-    redis: tokio::sync::Mutex<Option<(String, MultiplexedConnection)>>,
+    redis: Mutex<Option<(String, MultiplexedConnection)>>,
 }
 
 impl Sessions {
@@ -47,9 +52,10 @@ impl Sessions {
             }
         };
         let name = format!("{}{id}", settings.prefix);
+        let mut is_malformed = false;
         for _ in 0..TRIES {
             let stored = match &settings.store {
-                SessionStore::Redis(url) => self.get(&url.0, &name).await.map_err(io::Error::other),
+                SessionStore::Redis(url) => self.get(&url.0, &name).await.map(Some).map_err(io::Error::other),
                 SessionStore::Files { folder, depth } => {
                     let levels = id.chars().take(*depth).map(String::from);
                     let path = folder.join(levels.chain([name.clone()]).collect::<PathBuf>());
@@ -57,12 +63,15 @@ impl Sessions {
                 }
             };
             let stored = stored.inspect_err(|error| complain(error)).map_err(|_| Code::StoreUnavailable)?;
-            match session::find(&stored, &settings.id_at) {
-                Ok(found) => return Ok(found.and_then(super::member_id)),
-                Err(session::Malformed) => tokio::time::sleep(PAUSE).await,
+            match stored.as_deref().map(|stored| session::find(stored, &settings.id_at)) {
+                Some(Ok(found)) => return Ok(found.and_then(super::member_id)),
+                unread => is_malformed = unread.is_some(),
             }
+            tokio::time::sleep(PAUSE).await;
         }
-        complain(&"a session is in neither of the formats `php` and `php_serialize`");
+        if is_malformed {
+            complain(&"a session is in neither of the formats `php` and `php_serialize`");
+        }
         Ok(None)
     }
 
@@ -72,7 +81,7 @@ impl Sessions {
             let mut connection = self.connection(url).await?;
             let stored = redis::cmd("GET").arg(key).query_async::<Option<Vec<u8>>>(&mut connection).await;
             if stored.is_err() {
-                *self.redis.lock().await = None;
+                *self.redis.lock() = None;
             }
             stored.map(Option::unwrap_or_default)
         };
@@ -83,20 +92,48 @@ impl Sessions {
     }
 
     async fn connection(&self, url: &str) -> redis::RedisResult<MultiplexedConnection> {
-        let mut kept = self.redis.lock().await;
-        if let Some((_, connection)) = kept.as_ref().filter(|(kept_url, _)| kept_url == url) {
+        if let Some((_, connection)) = self.redis.lock().as_ref().filter(|(kept_url, _)| kept_url == url) {
             return Ok(connection.clone());
         }
-        let connection = redis::Client::open(url)?.get_multiplexed_async_connection().await?;
-        Ok(kept.insert((url.into(), connection)).1.clone())
+        let patience = Some(REDIS_PATIENCE);
+        let config = AsyncConnectionConfig::new().set_connection_timeout(patience).set_response_timeout(patience);
+        let connection = redis::Client::open(url)?.get_multiplexed_async_connection_with_config(&config).await?;
+        *self.redis.lock() = Some((url.into(), connection.clone()));
+        Ok(connection)
     }
 }
 
-/// A missing file is an empty session: PHP accepts invented ids.
-fn read_file(path: PathBuf) -> io::Result<Vec<u8>> {
+/// `None` if PHP may be between emptying the file and filling it. A missing file is an empty session, since PHP
+/// accepts invented ids.
+fn read_file(path: PathBuf) -> io::Result<Option<Vec<u8>>> {
     let mut stored = Vec::new();
-    match std::fs::File::open(path).and_then(|file| file.take(MAX_SESSION).read_to_end(&mut stored)) {
-        Err(error) if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename) => Err(error),
-        _ => Ok(stored),
+    let file = match File::open(path) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename) => {
+            return Ok(Some(stored));
+        }
+        file => file?,
+    };
+    let mut read = || (&file).take(MAX_SESSION).read_to_end(&mut stored);
+    if read()? == 0 {
+        if let Err(TryLockError::WouldBlock) = file.try_lock_shared() {
+            return Ok(None);
+        }
+        read()?;
+    }
+    Ok(Some(stored))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_file_is_an_empty_session_only_once_php_has_let_go() {
+        let session = tempfile::NamedTempFile::new().unwrap();
+        session.as_file().lock().unwrap();
+        assert_eq!(read_file(session.path().into()).unwrap(), None);
+
+        session.as_file().unlock().unwrap();
+        assert_eq!(read_file(session.path().into()).unwrap(), Some(Vec::new()));
     }
 }
