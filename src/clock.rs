@@ -1,4 +1,4 @@
-//! The only place that asks for the time.
+//! The two clocks that rules are given the time from.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};

@@ -8,6 +8,7 @@ pub mod config;
 pub mod filter;
 pub mod fingerprint;
 pub mod gate;
+pub mod hints;
 pub mod lane;
 pub mod limit;
 pub mod lobby;

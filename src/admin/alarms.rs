@@ -9,11 +9,12 @@ use super::status::Status;
 use crate::clock;
 
 /// Each is also a label of `stockgate_alarm`.
-pub const CODES: [&str; 11] = [
+pub const CODES: [&str; 12] = [
     "over",
     "ledger",
     "doubt_pause",
     "server_down",
+    "no_items",
     "in_doubt",
     "records",
     "reload_failed",
@@ -42,6 +43,8 @@ pub(super) fn raise(admin: &Admin, status: &Status) -> Vec<Alarm> {
             "in_doubt",
             format!("{name}: {in_doubt} unit(s) in doubt. Check the shop's orders and resolve them."),
         );
+        let is_unguarded = sale.item_count == 0 && sale.state != "closed";
+        when(is_unguarded, "no_items", format!("{name} has no items, so it guards nothing. Load its stock."));
         when(sale.paused, "paused", format!("{name} is paused."));
         when(sale.shed > 0, "shed", format!("{name}: {}% of requests are being shed.", sale.shed));
     }

@@ -57,6 +57,7 @@ fn needs_restart(old: &Config, new: &Config) -> Option<&'static str> {
         ("threads", old.threads != new.threads),
         ("log", old.log != new.log),
         ("cache_size", old.limits.cache_size != new.limits.cache_size),
+        ("max_upload", old.limits.max_upload != new.limits.max_upload),
         ("max_keys", old.limits.max_keys != new.limits.max_keys),
         ("max_connections", old.limits.max_connections != new.limits.max_connections),
     ];

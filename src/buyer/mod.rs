@@ -18,7 +18,7 @@ use self::session::Sessions;
 use crate::config::Code;
 use crate::config::buyer::{Buyer, Source, WhoAmI};
 use crate::fingerprint::Fingerprint;
-use crate::php::{Unreadable, View};
+use crate::php::{SHORTEST_SECRET, Unreadable, View};
 use crate::sale::buyer_id;
 use crate::sale::party::{lasting_pseudonym, pseudonym};
 use crate::sale::pass::GUEST_COOKIE;
@@ -92,7 +92,9 @@ impl Buyers {
         for source in &settings.sources {
             let found = match source {
                 Source::Claimed(from) => match from.read(view)?.0.first() {
-                    Some(claim) if from.reads_secret() && !claim.text.is_empty() => Some(pseudonym(&claim.text)),
+                    Some(claim) if from.reads_secret() && claim.text.len() >= SHORTEST_SECRET => {
+                        Some(pseudonym(&claim.text))
+                    }
                     Some(claim) => buyer_id(&claim.text)?,
                     None => None,
                 },

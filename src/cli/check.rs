@@ -1,5 +1,6 @@
 //! `stockgate check`.
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use super::table;
@@ -51,7 +52,11 @@ fn show_records(out: &mut impl Write, config: &Config) -> anyhow::Result<()> {
         .iter()
         .flat_map(|sale| sale.stock.iter().map(|(id, _)| id).chain(sale.parents.iter().map(|(id, _)| id)));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let mut reading = runtime.block_on(orders::read(&config.records, ids, 0))?;
+    let mut reading = runtime.block_on(orders::read(&config.records, ids.clone(), 0))?;
+    let on_sale: HashSet<&str> = ids.map(|id| id.as_str()).collect();
+    if let Some(problem) = reading.unguarded_variation(|id| on_sale.contains(id)) {
+        anyhow::bail!(problem);
+    }
     writeln!(out, "\nThe records have {} order line(s) of the config's items, from any time.", reading.rows.len())?;
     reading.rows.sort_by_key(|row| std::cmp::Reverse(row.created));
     let rows: Vec<Vec<String>> = (reading.rows.iter().take(NEWEST_SHOWN))

@@ -107,7 +107,7 @@ impl Buyer {
             section.require("from", "[buyer] from = \"cookie:uid\", or pass --buyer");
         }
         let named = section.list("from", name_source).unwrap_or_default();
-        if is_needed && named.iter().any(|source| matches!(source, Named::Claimed(from) if !from.reads_secret())) {
+        if is_needed && named.iter().any(|source| matches!(source, Named::Claimed(_))) {
             section.warn(
                 "from",
                 "the buyer's id is only a claim: a visitor can send any value",

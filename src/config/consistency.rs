@@ -24,11 +24,19 @@ pub(super) fn check(config: &Config, root: &Section, needs_root: bool) {
             "add [captcha], with `provider`, `site_key` and `secret`",
         );
     }
-    if config.upstream.root.as_os_str().is_empty()
-        && speaks(Protocol::FastCgi)
-        && config.routes.iter().any(|route| !route.caching.warm.is_empty())
-    {
-        root.error("upstream", "to warm a page the gate must find its script", "add root = \"/var/www/shop\" here");
+    if config.listen.is_none() && config.routes.iter().any(|route| !route.caching.warm.is_empty()) {
+        root.error(
+            "route",
+            "`warm` serves the HTTP door only",
+            "remove it, and request those pages before the opening",
+        );
+    }
+    if config.records.database.is_some() && config.records.query.is_none() {
+        root.error(
+            "records",
+            "[records] has a `database` but no `query`",
+            "add the query that lists the shop's orders",
+        );
     }
 
     let with = |action| config.routes.iter().filter(move |route| route.action == action);

@@ -34,7 +34,7 @@ impl Lobby {
         let pass_ttl = sale.or_default("pass_ttl", "2m", value::duration);
         let places_per_ip = sale.or_default("places_per_ip", "20", or_off(within(1..=1_000_000)));
         let max_places = sale.or_default("max_places", "2000000", within(1..=100_000_000));
-        let inline = sale.list("invitations", value::text).unwrap_or_default();
+        let inline = sale.list("invitations", |node| code(value::text(node)?.trim())).unwrap_or_default();
         let file = sale.optional("invitations_file", |node| codes(&super::decode(&sale.file(node)?.1)));
         let invitations: HashSet<_> =
             inline.into_iter().chain(file.into_iter().flatten()).map(|code| code.trim().to_uppercase()).collect();
@@ -69,19 +69,17 @@ impl Lobby {
 
 /// One code a line. Anything more might be a title or a name, which must not become a code that anyone can guess.
 fn codes(text: &str) -> Result<Vec<String>, String> {
-    const SHORTEST: usize = 6;
     let lines = text.split(['\n', '\r']).map(|line| line.trim().trim_end_matches([',', ';']).trim_matches('"'));
     let is_header = |line: &str| ["code", "codes", "invitation", "invitations"].contains(&line.to_lowercase().as_str());
-    let is_code = |line: &str| {
-        line.len() >= SHORTEST && line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-    };
-    let code = |line: &str| match is_code(line) {
-        true => Ok(line.to_owned()),
-        false => {
-            Err(format!("{line:?} is not a code: write one a line, of {SHORTEST} or more letters, digits, `-` and `_`"))
-        }
-    };
     lines.filter(|line| !line.is_empty() && !line.starts_with('#') && !is_header(line)).map(code).collect()
+}
+
+fn code(text: &str) -> Result<String, String> {
+    const SHORTEST: usize = 6;
+    if text.len() >= SHORTEST && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
+        return Ok(text.to_owned());
+    }
+    Err(format!("{text:?} is not a code: write one a line, of {SHORTEST} or more letters, digits, `-` and `_`"))
 }
 
 #[derive(Debug)]

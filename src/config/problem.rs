@@ -72,7 +72,9 @@ impl Problem {
 
 /// Reports end up in logs. Every byte keeps its place, so that spans still fit.
 fn hide_passwords(text: &str) -> String {
-    let Ok(secret) = Regex::new(r#"(://[^:/@\s"']*:|(?:password|secret)\w*\s*=\s*["'])([^\n]*)(@|["'])"#) else {
+    let Ok(secret) = Regex::new(
+        r#"(://[^:/@\s"']*:|(?i:password|secret|authorization|key|token|invitations)[\w-]*\s*=[\s\[]*["'])([^\n]*)(@|["'])"#,
+    ) else {
         return String::new();
     };
     let hide = |found: &Captures| format!("{}{}{}", &found[1], "*".repeat(found[2].len()), &found[3]);

@@ -94,7 +94,12 @@ impl Route {
         if !matches!(route.action, Action::Deny | Action::Cache) {
             route.pool = Pool::read(section);
         }
-        let limit = section.or_default("limit", "off", value::or_off(Rate::read));
+        let limit = match route.action {
+            Action::Buy | Action::Cart | Action::Checkout => {
+                section.or_default("limit", "off", value::or_off(Rate::read))
+            }
+            Action::Deny | Action::Callback | Action::Cache => Some(None),
+        };
         let refusals = section.section("refusal", Replacements::read);
         let is_enabled = section.or_default("enabled", "true", value::flag);
         action?;

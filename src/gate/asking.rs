@@ -7,8 +7,8 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use tokio::time::{Instant, timeout};
 
-use super::admit::LimitKind;
-use super::ordinary::{failure_code, ring_key};
+use super::checks::LimitKind;
+use super::ordinary::{log_failure, ring_key};
 use super::{Gate, Listing, Refusal, Rules};
 use crate::buyer::{self, Doubt, Shop};
 use crate::config::buyer::WhoAmI;
@@ -34,9 +34,11 @@ impl Shop for Asker<'_> {
     async fn ask(&self, who: &WhoAmI) -> Result<Whole, Code> {
         let key = (LimitKind::FailedLookups, network_of(self.view.head.client));
         let is_allowed = self.rules.config.filter.allow_ips.contains(self.view.head.client);
-        self.gate.limit(who.failures.filter(|_| !is_allowed), key, true).map_err(|refusal| refusal.code)?;
+        let only_peeks = true;
+        self.gate.limit(who.failures.filter(|_| !is_allowed), key, only_peeks).map_err(|refusal| refusal.code)?;
         let head = question(self.rules, &who.ask, self.view).map_err(|_| Code::BadRequest)?;
-        self.gate.ask(self.rules, Class::Browse, head, who.ask.body.clone().into()).await
+        // Winners wait for these, and there are only a few at once.
+        self.gate.ask(self.rules, Class::Winner, head, who.ask.body.clone().into()).await
     }
 
     fn note_failure(&self, who: &WhoAmI) {
@@ -94,33 +96,31 @@ impl Gate {
         let key = ring_key(rules, &upstream, &request.head, &[]);
         let connection = upstream.connect(class, key.as_deref(), Instant::now() + settings.queue_wait).await?;
         let (spool, limit, longest) =
-            (self.spool.clone(), rules.config.limits.max_upload, settings.timeout + settings.linger);
+            (self.reply_spool.clone(), rules.config.limits.max_upload, settings.timeout + settings.linger);
         let exchange =
             lane::spawn(async move { timeout(longest, upstream.fetch(connection, request, &spool, limit)).await });
-        match timeout(settings.timeout, exchange).await {
-            Ok(Ok(Ok(Ok(whole)))) => Ok(whole),
-            // Whatever became of the question, the visitor's own request was never sent.
-            Ok(Ok(Ok(Err(failure)))) => {
-                failure_code(failure);
-                Err(Code::ShopUnreachable)
-            }
-            _ => Err(Code::ShopUnreachable),
-        }
+        let ended = async { exchange.await.ok()?.ok() };
+        // Whatever became of the question, the visitor's own request was never sent.
+        let fetched = timeout(settings.timeout, ended).await.ok().flatten().ok_or(Code::ShopUnreachable)?;
+        fetched.inspect_err(log_failure).map_err(|_| Code::ShopUnreachable)
     }
 }
 
 /// One for each cart that the visitor's request might be about.
 pub(super) fn cart_questions(rules: &Rules, lookup: &CartLookup, view: &View) -> Result<Vec<Head>, Unreadable> {
     let head = question(rules, &lookup.ask, view)?;
-    let mut other = lookup.also_without.iter().any(|name| head.headers.contains_key(name)).then(|| head.clone());
-    other.iter_mut().for_each(|other| lookup.also_without.iter().for_each(|name| drop(other.headers.remove(name))));
-    Ok(std::iter::once(head).chain(other).collect())
+    if !lookup.also_without.iter().any(|name| head.headers.contains_key(name)) {
+        return Ok(vec![head]);
+    }
+    let mut other = head.clone();
+    lookup.also_without.iter().for_each(|name| drop(other.headers.remove(name)));
+    Ok(vec![head, other])
 }
 
 fn question(rules: &Rules, ask: &Ask, view: &View) -> Result<Head, Unreadable> {
     let mut target = ask.target.clone();
     for (name, param) in &ask.params {
-        if let Some(value) = param.read(view)?.0.first() {
+        if let Some(value) = param.read_surely(view)?.0.first() {
             let joint = if target.contains('?') { '&' } else { '?' };
             target += &format!("{joint}{name}={}", percent_encode(&value.text, NON_ALPHANUMERIC));
         }

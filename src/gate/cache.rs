@@ -6,24 +6,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, Uri, header};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, header};
 use moka::future::Cache;
 
-use super::routing::Routes;
 use super::{Gate, Rules, Served, Visit, repeat};
 use crate::config::{Caching, Code};
 use crate::fingerprint::Fingerprint;
-use crate::php::{Head, Target, path};
-use crate::sale::millis;
+use crate::php::Head;
 use crate::telemetry::RequestOutcome;
 use crate::upstream::{Body, Class, Inflow, accepts_gzip, compact, kept_response};
 use crate::{clock, lane};
 
 const STATE: HeaderName = HeaderName::from_static("stockgate-cache");
-const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 /// A failure stands in for the page this long at most, so that a shop that is down is not asked by everyone.
 const FAILURE_TTL: Duration = Duration::from_secs(1);
-const WARM_BEFORE_OPENING: Duration = Duration::from_secs(60);
 const COST_OF_A_PAGE: usize = 1024;
 /// Starts of the FastCGI variables that differ between requests for one page. The others say which site and script
 /// Nginx chose, which the path and the Host header alone do not, and so are part of the key.
@@ -178,57 +174,6 @@ impl Gate {
             cookies,
         ))
     }
-
-    /// Fetches the `warm` pages under each new config, and keeps them fresh in the minute before an opening.
-    pub(super) async fn keep_warm(self: &Arc<Self>) {
-        let mut warmed = std::sync::Weak::new();
-        loop {
-            let (rules, now) = (self.rules.load_full(), clock::now());
-            let is_near = |opens| (now..now + millis(WARM_BEFORE_OPENING)).contains(&opens);
-            let is_new =
-                !std::mem::replace(&mut warmed, Arc::downgrade(&rules.config)).ptr_eq(&Arc::downgrade(&rules.config));
-            if is_new || rules.config.sales.iter().any(|sale| sale.schedule.opens.is_some_and(is_near)) {
-                for (url, is_gzip) in rules
-                    .config
-                    .routes
-                    .iter()
-                    .flat_map(|route| &route.caching.warm)
-                    .flat_map(|url| [(url, true), (url, false)])
-                {
-                    if let Err(why) = self
-                        .warm(&rules, url, is_gzip)
-                        .await
-                        .or_else(|why| if is_new && is_gzip { Err(why) } else { Ok(()) })
-                    {
-                        tracing::warn!(%url, why, "cannot warm a page");
-                    }
-                }
-            }
-            drop(rules);
-            tokio::time::sleep(Duration::from_millis(500)).await;
-        }
-    }
-
-    async fn warm(self: &Arc<Self>, rules: &Arc<Rules>, url: &Uri, is_gzip: bool) -> Result<(), &'static str> {
-        let host =
-            url.authority().and_then(|host| HeaderValue::from_str(host.as_str()).ok()).map(|host| (header::HOST, host));
-        let encoding = is_gzip.then(|| (header::ACCEPT_ENCODING, HeaderValue::from_static("gzip")));
-        let mut head = Head::new(
-            Method::GET,
-            Target::Parsed(url.clone()),
-            host.into_iter().chain(encoding).collect(),
-            Ipv4Addr::LOCALHOST.into(),
-        );
-        head.https = url.scheme_str() == Some("https");
-        let find = || {
-            Routes::find(rules, &rules.view(&head, &path::normalise(head.target.path()).ok()?, &[]).ok()?).ok()?.cache()
-        };
-        let route = find().ok_or("no `cache` route matches it")?;
-        self.serve_cached(rules, route, Visit::new(head, Inflow::empty()))
-            .await
-            .map(drop)
-            .map_err(|refusal| refusal.code.name())
-    }
 }
 
 /// `None` if the page is for a visitor who shows nothing to be told from others by.
@@ -278,11 +223,6 @@ fn anonymous(settings: &Caching, visitor: &Head) -> Head {
         .extend(accepts_gzip(&visitor.headers).then(|| (header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"))));
     head.headers.insert(header::ACCEPT, HeaderValue::from_static("text/html,*/*"));
     head.headers.insert(header::USER_AGENT, HeaderValue::from_static("Mozilla/5.0 (compatible; stockgate)"));
-    if head.cgi.is_none() {
-        // An HTTP shop that is not told of TLS redirects to it, for ever.
-        head.headers.insert("x-forwarded-proto", HeaderValue::from_static(if head.https { "https" } else { "http" }));
-        head.headers.extend(HeaderValue::try_from(NOBODY.to_string()).map(|nobody| (FORWARDED_FOR, nobody)));
-    }
     if let Some(cgi) = &mut head.cgi {
         cgi.params.retain(|name, _| !name.starts_with(b"REMOTE_"));
         cgi.params.push("REMOTE_ADDR", &NOBODY.to_string());

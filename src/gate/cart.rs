@@ -6,16 +6,16 @@ use compact_str::CompactString;
 use http::{HeaderMap, HeaderValue, Method, Response, header};
 use http_body_util::{Either, Full};
 
-use super::admit::check_client;
 use super::asking::cart_questions;
+use super::checks::check_client;
 use super::purchase::{Purchase, Wanted};
 use super::routing::Order;
 use super::turns::{Purpose, Turn};
 use super::{Gate, Listing, Refusal, Rules, Served, Visit};
 use crate::config::Code;
-use crate::php::{self, Head, Target, View, path};
+use crate::php::{self, Expr, Head, Target, Unreadable, View, path};
 use crate::sale::party::{email_pseudonym, is_lasting};
-use crate::sale::{ItemKey, Lines, Party, Phase, rules};
+use crate::sale::{ItemKey, Lines, Millis, Party, Phase, Reservation, millis, rules};
 use crate::upstream::Class;
 use crate::{buyer, clock};
 
@@ -25,7 +25,7 @@ impl Gate {
         let holds = |holder: &CompactString| {
             self.ledger.read(|book| book.holds_of(holder).any(|(_, held)| held.item == listing.line.item))
         };
-        session.holders.iter().any(holds)
+        session.holders.iter().filter(|holder| self.ledger.may_have_holds(holder)).any(holds)
     }
 
     pub(super) fn wanted(&self, order: &Order, party: &Party, uses_holds: bool) -> Vec<Wanted> {
@@ -41,7 +41,10 @@ impl Gate {
 
     /// A change to a cart that names no sale item, though it may remove one.
     pub(super) async fn edit_cart(self: &Arc<Self>, rules: &Rules, party: Party, visit: Visit) -> Served {
-        let turn = Arc::new(self.take_turn(rules, &party, Purpose::ChangeCart).await?);
+        let turn = match self.take_turn(rules, &party, Purpose::ChangeCart).await {
+            Err(_) if rules.config.shadow => return self.forward_ordinary(rules, Class::Browse, visit, None).await,
+            turn => Arc::new(turn?),
+        };
         self.repeats.forget(&party);
         let lookup = rules.config.cart.as_ref().filter(|_| self.ledger.read(|book| !party.holds(book).is_empty()));
         let questions = lookup.and_then(|lookup| {
@@ -53,7 +56,7 @@ impl Gate {
         let Some((lookup, questions)) = lookup.zip(questions) else { return Ok((outcome, reply)) };
         // The reply waits for the look. Beside the visitor's next request, it could overwrite their session.
         let (parts, body) = reply.into_parts();
-        let body = self.spool.whole(body, rules.config.limits.max_upload, rules.config.upstream.timeout).await;
+        let body = self.reply_spool.whole(body, rules.config.limits.max_upload, rules.config.upstream.timeout).await;
         let body = body.map_err(|_| Code::OutcomeUnknown)?;
         if let Ok(lines) = self.read_cart(rules, lookup, questions, None, Class::Browse).await {
             self.trim_holds(&party, &lines).await;
@@ -75,7 +78,7 @@ impl Gate {
         let path = path::normalise(head.target.path())?;
         let view = rules.view(head, &path, body)?;
         let texts = |values: php::Values| values.0.into_iter().map(|value| value.text.into_owned()).collect::<Vec<_>>();
-        let rows = route.rows.as_ref().map(|rows| rows.read(&view).map(texts)).transpose()?;
+        let rows = route.rows.as_ref().map(|rows| read_rows(rows, &view).map(texts)).transpose()?;
         let emails = route.email.as_ref().and_then(|email| email.read(&view).ok()).map(texts).unwrap_or_default();
         purchase.email = emails.first().and_then(|email| email_pseudonym(email));
 
@@ -96,6 +99,7 @@ impl Gate {
         }
 
         check_client(rules, head)?;
+        self.check_retry(rules, &purchase.party, &lines, now)?;
         let order = Order { route: purchase.route, lines };
         purchase.wanted = self.wanted(&order, &purchase.party, true);
         let line_for =
@@ -108,6 +112,26 @@ impl Gate {
             self.limit_address(rules, head, false)?;
         }
         self.check_buyer(rules, purchase, false)
+    }
+
+    /// Each retry of a failed checkout restarts the wait for its order, so endless ones would keep the units for good.
+    fn check_retry(
+        &self,
+        rules: &Rules,
+        party: &Party,
+        lines: &Lines<'_, Listing>,
+        now: Millis,
+    ) -> Result<(), Refusal> {
+        let is_spent = |held: &Reservation| {
+            let line = lines.iter().find(|line| line.item.line.item == held.item);
+            line.is_some_and(|line| held.is_out_of_retries(millis(line.item.sale.hold), now))
+        };
+        // Without records nothing would ever free the units, and a retry is the best that can become of them.
+        let has_records = rules.config.records.source().is_some();
+        match has_records && self.ledger.read(|book| party.holds(book).iter().any(|(_, held)| is_spent(held))) {
+            true => Err(Refusal::out_of_retries()),
+            false => Ok(()),
+        }
     }
 
     /// If the ledger is away, the holds lapse in their own time.
@@ -125,6 +149,15 @@ impl Gate {
             let _ = self.ledger.update(|book, now| rules::hand_over(book, party, &holder, now)).await;
         }
     }
+}
+
+/// A script that finds no rows, or others, may order what the gate left out.
+fn read_rows<'a>(rows: &Expr, view: &View<'a>) -> Result<php::Values<'a>, Unreadable> {
+    let found = rows.read_surely(view)?;
+    if rows.read_shadowing_cookies(view)?.0.iter().any(|cookie| !found.0.contains(cookie)) {
+        return Err(Unreadable("A cookie names other rows than the request does."));
+    }
+    Ok(found)
 }
 
 /// The session that a reply begins, read as if the visitor had sent it straight back.

@@ -62,7 +62,7 @@ impl Attempt {
 
     async fn exchange(&self, connection: Connection, request: Box<Outgoing>) -> Result<Whole, Failure> {
         let (started, limit) = (Instant::now(), self.rules.config.limits.max_upload);
-        let whole = self.upstream.fetch(connection, *request, &self.gate.spool, limit).await;
+        let whole = self.upstream.fetch(connection, *request, &self.gate.reply_spool, limit).await;
         self.gate.telemetry.time_shop(Class::Winner as usize, started.elapsed());
         whole
     }

@@ -5,6 +5,7 @@ mod asking;
 mod breaker;
 mod cache;
 mod cart;
+mod checks;
 mod controls;
 mod edge;
 mod explain;
@@ -21,9 +22,10 @@ mod senders;
 mod state;
 mod turns;
 mod upkeep;
+mod warm;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use arc_swap::{ArcSwap, Guard};
 use http::Response;
@@ -43,6 +45,7 @@ use self::cache::Pages;
 use self::controls::PendingBans;
 use self::line::Lines;
 use self::purchase::Purchase;
+use self::refusal::Answers;
 use self::repeat::{Follower, Repeats};
 use self::turns::Turns;
 use crate::buyer::Buyers;
@@ -76,6 +79,8 @@ pub struct Gate {
     pub breaker: Breaker,
     pending_bans: PendingBans,
     spool: Spool,
+    /// Apart, so that uploads cannot leave a purchase without its reply.
+    reply_spool: Spool,
     /// Purchases and their settlements, which a drain waits for.
     pub tasks: TaskTracker,
     pub draining: CancellationToken,
@@ -125,6 +130,7 @@ impl Gate {
             pages: Pages::new(config.limits.cache_size),
             limiter: Limiter::new(config.limits.max_keys),
             spool: Spool::new(config.control.state_dir.clone(), spool_room),
+            reply_spool: Spool::new(config.control.state_dir.clone(), spool_room),
             rules: ArcSwap::from_pointee(Rules::new(Arc::new(config), &ledger, None)),
             rebuilding: Default::default(),
             controls: ArcSwap::from_pointee(ledger.read(|book| Controls::read(book, clock::now()))),
@@ -189,8 +195,11 @@ impl Gate {
             Admission::Repeat(follower) => follower.answer().await,
             Admission::Purchase(purchase) => {
                 let spare = rules.config.shadow.then(|| visit.copy().map(Box::new)).flatten();
-                let purchase = self.buy(&rules, purchase, visit);
-                match (async { purchase?.answer().await }.await, spare) {
+                let served = match self.buy(&rules, purchase, visit) {
+                    Ok(follower) => follower.answer().await,
+                    Err(refusal) => Err(refusal),
+                };
+                match (served, spare) {
                     (Err(refusal), Some(spare)) if refusal.code != Code::OutcomeUnknown => {
                         self.only_note(refusal, &head);
                         Box::pin(self.pass(&rules, Class::Browse, *spare)).await
@@ -216,6 +225,13 @@ impl Gate {
             self.consider_ban(rules, refusal.code, head.client);
         }
         rules.answers(route).render(refusal, head.headers)
+    }
+
+    /// A refusal's page, for a visitor whom an earlier refusal sent here. So it counts for nothing, and leads nowhere.
+    pub fn show_refusal(&self, rules: &Rules, code: Code, head: Head) -> Response<Body> {
+        static BUILT_IN: LazyLock<Answers> = LazyLock::new(|| Answers::new(&[]));
+        let page = rules.answers(None).render(code.into(), head.headers.clone());
+        if page.status().is_redirection() { BUILT_IN.render(code.into(), head.headers) } else { page }
     }
 
     /// Shadow mode's stand-in for a refusal.

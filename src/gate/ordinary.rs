@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Response, header};
+use http_body_util::Either;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -15,7 +16,7 @@ use crate::config::Code;
 use crate::php::{Head, Unreadable, View, path};
 use crate::sale::Party;
 use crate::telemetry::{RequestOutcome, Sampler};
-use crate::upstream::{Body, Class, Failure, Inflow, Outgoing, Upstream};
+use crate::upstream::{Body, Class, Failure, Inflow, Outgoing, Upstream, holding};
 use crate::{buyer, clock, lane};
 
 /// A streamed upload adds a second to the timeout for each of these.
@@ -44,11 +45,14 @@ impl Gate {
         if !rules.has_carts {
             return Ok(None);
         }
-        let path = path::normalise(head.target.path())?;
-        let party =
-            Party { buyer: None, holders: buyer::holders(&rules.config.buyer, &rules.view(head, &path, body)?)? };
-        let turn = self.take_turn(rules, &party, Purpose::Browse).await?;
-        Ok(Some((party, Arc::new(turn))))
+        let take = async {
+            let path = path::normalise(head.target.path())?;
+            let party =
+                Party { buyer: None, holders: buyer::holders(&rules.config.buyer, &rules.view(head, &path, body)?)? };
+            let turn = self.take_turn(rules, &party, Purpose::Browse).await?;
+            Ok((party, Arc::new(turn)))
+        };
+        if rules.config.shadow { Ok(take.await.ok()) } else { take.await.map(Some) }
     }
 
     pub(super) async fn forward_ordinary(
@@ -65,7 +69,7 @@ impl Gate {
             (settings.timeout + upload_time, ring_key(rules, &upstream, &visit.head, visit.body.bytes()));
         let request = upstream.prepare(visit.head, visit.body.with_patience(limits.client_timeout))?;
         let ((sender, reply), (party, turn)) = (oneshot::channel(), visitor.unzip());
-        let errand = Errand { gate: self.clone(), upstream, class, key, patience, _turn: turn };
+        let errand = Errand { gate: self.clone(), upstream, class, key, patience, turn };
         lane::spawn(errand.run(request, sender));
         let reply = reply.await.unwrap_or(Err(Code::OutcomeUnknown))?;
         if let Some(party) = party {
@@ -102,7 +106,7 @@ struct Errand {
     class: Class,
     key: Option<Vec<u8>>,
     patience: Duration,
-    _turn: Option<Arc<Turn>>,
+    turn: Option<Arc<Turn>>,
 }
 
 impl Errand {
@@ -122,10 +126,22 @@ impl Errand {
         self.gate.telemetry.time_shop(self.class as usize, started.elapsed());
         let is_late = in_time.is_err();
         let reply = in_time.unwrap_or_else(|late| Err(Failure::AfterSending(late.into())));
-        let _ = visitor.send(reply.map_err(failure_code));
+        let _ = visitor.send(match reply.inspect_err(log_failure) {
+            Ok(reply) => Ok(reply.map(|body| keeping(self.turn.clone(), body))),
+            Err(Failure::NotSent(_)) => Err(Code::ShopUnreachable),
+            Err(Failure::AfterSending(_)) => Err(Code::OutcomeUnknown),
+        });
         if is_late {
             let _ = timeout(settings.linger, exchange).await;
         }
+    }
+}
+
+/// A script that is still writing has yet to save its session.
+fn keeping(turn: Option<Arc<Turn>>, body: Body) -> Body {
+    match (turn, body) {
+        (Some(turn), Either::Right(frames)) => Either::Right(holding(frames, turn)),
+        (_, body) => body,
     }
 }
 
@@ -150,14 +166,10 @@ pub(super) fn ring_key(rules: &Rules, upstream: &Upstream, head: &Head, body: &[
     buyer.credentials().chain(&buyer.holder).find_map(|from| Some(from.read(&view).ok()?.0.first()?.text.to_vec()))
 }
 
-pub(super) fn failure_code(failure: Failure) -> Code {
+pub(super) fn log_failure(failure: &Failure) {
     static LOG: Sampler = Sampler::every_seconds(1);
-    let (code, error) = match failure {
-        Failure::NotSent(error) => (Code::ShopUnreachable, error),
-        Failure::AfterSending(error) => (Code::OutcomeUnknown, error),
-    };
+    let (Failure::NotSent(error) | Failure::AfterSending(error)) = failure;
     if LOG.is_due(clock::now()) {
         tracing::warn!(%error, "the shop did not answer a request");
     }
-    code
 }

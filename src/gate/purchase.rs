@@ -110,8 +110,10 @@ impl Attempt {
     /// Thousands wait in this future, so whatever is large or comes later is boxed.
     async fn run(mut self: Box<Self>, visit: Box<Visit>, leader: Leader) {
         let reserved = async {
+            // The wait for the buyer's turn counts too, so that all of it ends before Nginx's timeout.
+            let deadline = Instant::now() + self.rules.config.limits.line_wait;
             let request = Box::new(self.line_up(visit, &leader).await?);
-            Ok((request, self.reserve(&leader).await?))
+            Ok((request, self.reserve(&leader, deadline).await?))
         };
         match reserved.await {
             Ok((request, (connection, ticket))) if !leader.is_deserted() => {
@@ -144,10 +146,11 @@ impl Attempt {
         let is_checkout = self.route().action == Action::Checkout;
         let (gate, rules, purchase) = (&self.gate, &self.rules, &mut self.purchase);
         let purpose = if is_checkout { Purpose::Checkout } else { Purpose::ChangeCart };
-        let turn = self.turn.insert(gate.take_turn(rules, &purchase.party, purpose).await?);
-        if leader.is_deserted() {
-            return Err(Code::Overloaded.into());
-        }
+        let turn = tokio::select! {
+            biased;
+            () = leader.deserted() => return Err(Code::Overloaded.into()),
+            turn = gate.take_turn(rules, &purchase.party, purpose) => self.turn.insert(turn?),
+        };
         gate.repeats.forget(&purchase.party);
         if is_checkout {
             return gate.look_into_cart(rules, purchase, head, body, turn).await;
@@ -163,8 +166,7 @@ impl Attempt {
     }
 
     /// Waits for the units and for a slot, and only then reserves: a buyer who leaves meanwhile has cost nothing.
-    async fn reserve(&self, leader: &Leader) -> Result<(Connection, Ticket), Refusal> {
-        let deadline = Instant::now() + self.rules.config.limits.line_wait;
+    async fn reserve(&self, leader: &Leader, deadline: Instant) -> Result<(Connection, Ticket), Refusal> {
         loop {
             let (calls, connection) = tokio::select! {
                 biased;

@@ -86,15 +86,12 @@ impl Gate {
         let counted = lines.iter().zip(&findings.is_counted).filter(|(_, is_counted)| **is_counted);
         self.cancel_unpaid(rules, counted.map(|(line, _)| line).collect(), cancelled_at).await;
 
-        let problem = match (findings.sold_without_record, &reading.unknown_statuses) {
-            (count @ 1.., _) => {
-                Some(format!("{count} sale(s) in the ledger are not in the shop's records. Check the query."))
-            }
-            (_, unknown) if !unknown.is_empty() => {
-                Some(format!("Orders with the unlisted statuses {unknown:?} count as sold."))
-            }
-            _ => None,
-        };
+        let (missing, unknown) = (findings.sold_without_record, &reading.unknown_statuses);
+        let problem = reading.unguarded_variation(|id| rules.catalog.get(id).is_some()).or_else(|| match missing {
+            1.. => Some(format!("{missing} sale(s) in the ledger are not in the shop's records. Check the query.")),
+            0 if !unknown.is_empty() => Some(format!("Orders with the unlisted statuses {unknown:?} count as sold.")),
+            0 => None,
+        });
         Ok(RecordsReport { read_at: Some(clock::show(began)), orders: lines.len(), problem })
     }
 

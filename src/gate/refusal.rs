@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::clock;
 use crate::config::{Code, Replacements};
-use crate::php::{Head, Target, Unreadable};
+use crate::php::{Head, Target, Unreadable, names_secret};
 use crate::telemetry::Sampler;
 use crate::upstream::Body;
 
@@ -48,6 +48,11 @@ impl Refusal {
         Self { detail, retry_after: Some(30), ..Code::RateLimited.into() }.through_no_fault()
     }
 
+    pub(super) fn out_of_retries() -> Self {
+        let detail = Some("Your checkout has failed for too long. Please try again in a few minutes.");
+        Self { detail, ..Code::BuyerLimit.into() }
+    }
+
     pub fn too_many_places() -> Self {
         Self { detail: Some("Too many places in the queue are held from your network."), ..Self::too_many_unresolved() }
     }
@@ -68,11 +73,18 @@ impl Refusal {
     pub(super) fn log_sample(&self, earlier: u64, head: &Head, message: &str) {
         static SAMPLERS: [Sampler; Code::ALL.len()] = [const { Sampler::every_seconds(1) }; Code::ALL.len()];
         if (earlier < 1024 || earlier.is_multiple_of(64)) && SAMPLERS[self.code as usize].is_due(clock::now()) {
-            let path = head.target.path();
-            let path = String::from_utf8_lossy(&path[..path.len().min(200)]);
+            let path = loggable(head.target.path());
             tracing::info!(code = self.code.name(), client = %head.client, path = &*path, detail = self.detail, "{message}");
         }
     }
+}
+
+/// Some routers take `/token/VALUE` for a parameter.
+fn loggable(path: &[u8]) -> String {
+    let mut is_secret = false;
+    let segments = path[..path.len().min(200)].split_inclusive(|&byte| byte == b'/');
+    let shown = segments.take_while(|segment| !std::mem::replace(&mut is_secret, names_secret(segment)));
+    String::from_utf8_lossy(&shown.collect::<Vec<_>>().concat()).into_owned()
 }
 
 /// What is left of a head once the request has gone on its way, in case it ends in a refusal after all.

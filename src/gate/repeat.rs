@@ -1,15 +1,13 @@
 //! Repeat clicks. An identical request shares the first one's answer, if it holds a secret that proves it comes from
 //! the same visitor.
 
-use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
 use compact_str::CompactString;
 use dashmap::{DashMap, Entry};
-use foldhash::fast::RandomState;
 use http::{HeaderName, HeaderValue, Response, header};
 use http_body_util::{Either, Full};
 use regex::Regex;
@@ -20,16 +18,15 @@ use super::{Refusal, Rules, Served};
 use crate::clock;
 use crate::config::Code;
 use crate::fingerprint::Fingerprint;
-use crate::php::{self, Head, names_secret};
+use crate::hints::{Hint, Hints};
+use crate::php::{self, Head, SHORTEST_SECRET, names_secret};
 use crate::sale::Party;
 use crate::telemetry::RequestOutcome;
 use crate::upstream::compact;
 
 const MAX_FOLLOWERS: usize = 16;
-const HINTS: usize = 1 << 16;
 const MEMORY: usize = 8 << 20;
 const COST_OF_AN_ENTRY: usize = 2048;
-const SHORTEST_SECRET: usize = 16;
 /// Headers that differ between two clicks of one visitor. Any other might be what tells two visitors apart.
 const VOLATILE_WORDS: &str =
     "-id|trace|baggage|cf-ray|cache-control|pragma|priority|time|nonce|-start|forwarded|real-ip|connection";
@@ -40,41 +37,34 @@ type Key = [u8; 32];
 #[derive(Default)]
 pub struct Repeats(Arc<Table>);
 
+#[derive(Default)]
 struct Table {
     clicks: DashMap<Key, Click>,
     cost: AtomicUsize,
-    /// How many clicks have each cheap hash. A loser nearly always finds none, and is spared the real key and the lock.
-    hints: Box<[AtomicU32]>,
-    hasher: RandomState,
+    /// Of clicks, and of the owners of finished ones. They spare a loser the real key and the lock.
+    hints: Hints,
     senders: Senders,
-}
-
-impl Default for Table {
-    fn default() -> Self {
-        let (clicks, cost, hasher, senders) = Default::default();
-        Self { clicks, cost, hints: (0..HINTS).map(|_| AtomicU32::new(0)).collect(), hasher, senders }
-    }
 }
 
 impl Table {
     /// From some of what is in the key.
-    fn hint(&self, rules: &Rules, head: &Head, body: &[u8]) -> usize {
-        let mut hasher = self.hasher.build_hasher();
-        (head.target.query(), head.header(&header::COOKIE), body).hash(&mut hasher);
-        let credentials = rules.config.buyer.credentials().filter_map(|from| head.headers.get(from.header_name()?));
-        credentials.for_each(|value| value.hash(&mut hasher));
-        hasher.finish() as usize % HINTS
+    fn hint(&self, rules: &Rules, head: &Head, body: &[u8]) -> Hint {
+        let credential = rules.config.buyer.credentials().find_map(|from| head.headers.get(from.header_name()?));
+        self.hints.of((head.target.query(), head.header(&header::COOKIE), credential, body))
     }
 
     fn count_in(&self, click: &Click) {
         self.cost.fetch_add(click.cost, Ordering::Relaxed);
-        self.hints[click.hint].fetch_add(1, Ordering::Relaxed);
+        self.hints.add(click.hint);
         self.senders.add(click.sender);
     }
 
     fn count_out(&self, click: &Click) {
         self.cost.fetch_sub(click.cost, Ordering::Relaxed);
-        self.hints[click.hint].fetch_sub(1, Ordering::Relaxed);
+        self.hints.remove(click.hint);
+        if let Some(owner) = click.owner.as_ref().filter(|_| click.expires.is_some()) {
+            self.hints.remove(self.hints.of(owner));
+        }
         self.senders.remove(click.sender);
     }
 }
@@ -87,7 +77,7 @@ pub struct Click {
     /// In uptime; `None` while the purchase is under way.
     expires: Option<Duration>,
     cost: usize,
-    hint: usize,
+    hint: Hint,
     sender: Sender,
 }
 
@@ -106,9 +96,7 @@ pub struct Follower {
 
 impl Repeats {
     pub fn find(&self, rules: &Rules, head: &Head, body: &[u8]) -> Option<Click> {
-        if self.0.cost.load(Ordering::Relaxed) == 0
-            || self.0.hints[self.0.hint(rules, head, body)].load(Ordering::Relaxed) == 0
-        {
+        if self.0.cost.load(Ordering::Relaxed) == 0 || !self.0.hints.may_have(self.0.hint(rules, head, body)) {
             return None;
         }
         self.0
@@ -139,7 +127,8 @@ impl Repeats {
             answer: holds_secret(rules, head).then(|| answer.clone()),
             owner: party.id().cloned(),
             expires: None,
-            cost: COST_OF_AN_ENTRY,
+            // The lines bound these, and they must leave the room to the answers that are kept.
+            cost: 1,
             hint: self.0.hint(rules, head, body),
             sender: Sender::of(head),
         };
@@ -164,7 +153,7 @@ impl Repeats {
 
     /// Once a cart has changed, the same click means something new.
     pub fn forget(&self, party: &Party) {
-        if party.id().is_some() && self.0.cost.load(Ordering::Relaxed) > 0 {
+        if party.id().is_some_and(|owner| self.0.hints.may_have(self.0.hints.of(owner))) {
             self.keep(|click| click.expires.is_none() || click.owner.as_ref() != party.id());
         }
     }
@@ -212,14 +201,16 @@ impl Leader {
         let used = self.table.cost.load(Ordering::Relaxed);
         if let Some(keep_for) = keep_for.filter(|_| used < MEMORY)
             && let Some(mut click) = self.key.take().and_then(|key| self.table.clicks.get_mut(&key))
+            && click.expires.is_none()
         {
             let size = answer.as_ref().map_or(0, |(_, reply)| reply.body().len());
             click.answer = click.answer.take().filter(|_| used + size < MEMORY);
-            let size = if click.answer.is_some() { size } else { 0 };
+            let size = COST_OF_AN_ENTRY + if click.answer.is_some() { size } else { 0 };
             if let Some((_, reply)) = answer.as_mut().ok().filter(|_| click.answer.is_some()) {
                 *reply = Arc::new(compact(reply));
             }
             click.expires = Some(clock::uptime() + keep_for);
+            click.owner.iter().for_each(|owner| self.table.hints.add(self.table.hints.of(owner)));
             click.cost += size;
             self.table.cost.fetch_add(size, Ordering::Relaxed);
         }

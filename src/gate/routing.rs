@@ -1,12 +1,12 @@
 //! Finds the routes that a request is for, and reads through them what it means to do.
 
-use http::Method;
+use http::{HeaderMap, Method, header};
 use smallvec::SmallVec;
 
 use super::{Listing, Refusal, Rules};
 use crate::clock;
 use crate::config::{Action, Code, Route};
-use crate::php::{BodyKind, Head, Unreadable, View, path};
+use crate::php::{BodyKind, Expr, Head, Target, Unreadable, View, path};
 use crate::sale::{Lines, Millis, Phase};
 use crate::upstream::Inflow;
 
@@ -19,10 +19,10 @@ pub struct Routes {
     /// The routes that guard the request.
     guards: SmallVec<[usize; 4]>,
     /// Others might, once its body is known.
-    may_depend_on_body: bool,
-    pub callback: Option<usize>,
+    body_may_add_guards: bool,
+    callback: Option<usize>,
     /// A callback might match by a field of the body.
-    pub may_be_callback: bool,
+    body_may_grant: bool,
     cache: Option<usize>,
 }
 
@@ -46,7 +46,7 @@ impl Rules {
     /// With nothing on sale, there is nothing to read a request for.
     pub(super) fn view<'a>(&self, head: &'a Head, path: &'a [u8], body: &'a [u8]) -> Result<View<'a>, Unreadable> {
         let mut view = View::new(head, path, body);
-        if !self.catalog.is_empty() {
+        if self.is_guarding() {
             self.config.dialect.apply(&mut view)?;
         }
         Ok(view)
@@ -55,15 +55,15 @@ impl Rules {
 
 impl Routes {
     pub fn find(rules: &Rules, view: &View) -> Result<Self, Unreadable> {
-        let is_guarding = !rules.catalog.is_empty();
+        let is_guarding = rules.is_guarding();
         let mut found =
-            Self { may_depend_on_body: is_guarding && rules.config.dialect.reads_body(), ..Self::default() };
+            Self { body_may_add_guards: is_guarding && rules.config.dialect.reads_body(), ..Self::default() };
         let letters = view.paths().fold(0, |set, path| set | path::letter_set(path));
         let routes = rules.route_letters.iter().zip(rules.config.routes.iter().enumerate());
         for (_, (index, route)) in routes.filter(|(needed, _)| *needed & !letters == 0) {
             if route.action == Action::Callback && found.callback.is_none() {
                 found.callback = route.matchers.iter().any(|matcher| matcher.grants(view)).then_some(index);
-                found.may_be_callback |=
+                found.body_may_grant |=
                     route.matchers.iter().any(|matcher| matcher.reads_params() && matcher.may_grant(view));
             }
             if route.action == Action::Cache
@@ -75,7 +75,7 @@ impl Routes {
             for matcher in
                 route.matchers.iter().filter(|matcher| is_guarding && route.is_guard() && matcher.may_guard(view))
             {
-                found.may_depend_on_body |= matcher.reads_params();
+                found.body_may_add_guards |= matcher.reads_params();
                 if matcher.may_meet_conditions(view)? {
                     found.guards.push(index);
                     break;
@@ -94,14 +94,36 @@ impl Routes {
         self.cache.filter(|_| self.guards.is_empty())
     }
 
-    /// Payment notices are small.
-    pub fn may_depend_on_body(&self, body: &Inflow) -> bool {
-        self.may_depend_on_body || self.may_be_callback && !body.can_stream()
+    /// A guard beats a callback, unless all that it guards against is a change to the cart of someone who has none.
+    pub fn callback(&self, rules: &Rules, view: &View) -> Option<usize> {
+        let buyer = &rules.config.buyer;
+        let is_absent = |from: &Expr| from.read_all(view).is_ok_and(|found| found.0.is_empty());
+        let is_nobodys_edit = || {
+            !view.head.headers.contains_key(header::COOKIE)
+                && !view.head.headers.contains_key(header::AUTHORIZATION)
+                && buyer.credentials().chain(&buyer.holder).all(is_absent)
+                && matches!(self.intent(rules, view, clock::now(), &mut None), Ok(Intent::Edit))
+        };
+        self.callback.filter(|_| self.guards.is_empty() || is_nobodys_edit())
+    }
+
+    /// Before the body is read. Payment notices are small.
+    pub fn may_be_callback(&self, head: &Head, body: &Inflow) -> bool {
+        self.callback.is_some() || self.body_may_grant && !body.can_stream() && !head.is_preflight()
+    }
+
+    pub fn may_order(&self, rules: &Rules) -> bool {
+        self.guards.iter().any(|&index| matches!(rules.config.routes[index].action, Action::Buy | Action::Checkout))
+    }
+
+    /// Whether the routes must be found again once the body is read.
+    pub fn may_depend_on(&self, body: &Inflow) -> bool {
+        self.body_may_add_guards || self.body_may_grant && !body.can_stream()
     }
 
     /// How much of the body to read before deciding, if any. A big upload to a URL that could also buy must pass.
     pub fn body_limit(&self, rules: &Rules, head_only: &View, body: &Inflow) -> Option<u64> {
-        if matches!(body, Inflow::Whole(_)) || self.guards.is_empty() && !self.may_depend_on_body(body) {
+        if matches!(body, Inflow::Whole(_)) || self.guards.is_empty() && !self.may_depend_on(body) {
             return None;
         }
         let limits = &rules.config.limits;
@@ -168,23 +190,24 @@ impl Routes {
 /// A batch may change the cart, but an order inside one would follow changes that the gate cannot see.
 fn check_parts(rules: &Rules, batch: &Route, view: &View) -> Result<(), Unreadable> {
     let Some(parts) = &batch.parts else { return Ok(()) };
-    let forbidden = rules
-        .config
-        .routes
-        .iter()
-        .filter(|route| matches!(route.action, Action::Buy | Action::Checkout) || route.parts.is_some());
+    let forbidden =
+        rules.config.routes.iter().filter(|route| {
+            matches!(route.action, Action::Buy | Action::Checkout | Action::Deny) || route.parts.is_some()
+        });
     for part in parts.read_all(view)?.0 {
         if part.text.len() > MAX_PART_PATH {
             return Err(Unreadable("A part of the batch has too long a path."));
         }
-        let target = part.text.split(|byte| b"?#".contains(byte)).next().unwrap_or_default();
-        let spellings = [target, &path::normalise(target)?];
-        if forbidden
-            .clone()
-            .flat_map(|route| &route.matchers)
-            .any(|matcher| spellings.iter().any(|path| matcher.covers(path)))
-        {
-            return Err(ADDS_AND_ORDERS);
+        let target = part.text.split(|&byte| byte == b'#').next().unwrap_or_default();
+        let head = Head::new(Method::POST, Target::split(target.to_vec().into()), HeaderMap::new(), view.head.client);
+        let normal = path::normalise(head.target.path())?;
+        let part = rules.view(&head, &normal, &[])?;
+        for matcher in forbidden.clone().flat_map(|route| &route.matchers) {
+            // Where there is a path it alone decides, since the part's body could meet any condition.
+            let is_named = part.paths().chain([head.target.path()]).any(|path| matcher.covers(path));
+            if is_named || matcher.paths.is_empty() && matcher.may_meet_conditions(&part)? {
+                return Err(ADDS_AND_ORDERS);
+            }
         }
     }
     Ok(())

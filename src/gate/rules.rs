@@ -17,6 +17,8 @@ pub struct Rules {
     pub catalog: Catalog<Listing>,
     /// Some route checks out, and something is on sale.
     pub has_carts: bool,
+    /// A sale has no items here, and may have them in a Redis that this gate has not heard from.
+    pub(super) may_lack_items: bool,
     /// For each route, the letters that its paths need: a quick way to pass over hundreds of them.
     pub(super) route_letters: Vec<u64>,
     by_sale: HashMap<CompactString, Vec<Listing>>,
@@ -54,7 +56,23 @@ impl Rules {
         let letters =
             |route: &Route| route.matchers.iter().map(RouteMatcher::letter_set).reduce(|a, b| a & b).unwrap_or(0);
         let route_letters = config.routes.iter().map(letters).collect();
-        Self { route_letters, has_carts, config, catalog, by_sale, backends, site, site_answers, routes }
+        let may_lack_items = ledger.is_shared() && config.sales.iter().any(|sale| !by_sale.contains_key(&sale.name));
+        Self {
+            route_letters,
+            may_lack_items,
+            has_carts,
+            config,
+            catalog,
+            by_sale,
+            backends,
+            site,
+            site_answers,
+            routes,
+        }
+    }
+
+    pub(super) fn is_guarding(&self) -> bool {
+        !self.catalog.is_empty() || self.may_lack_items
     }
 
     pub fn listings_of(&self, sale: &str) -> &[Listing] {

@@ -13,6 +13,9 @@ use crate::config::Code;
 use crate::sale::Party;
 use crate::store::Leased;
 
+/// Requests of one visitor, waiting or under way.
+const MAX_AT_ONCE: usize = 256;
+
 type Table = DashMap<CompactString, Arc<RwLock<()>>>;
 
 /// Has an entry only while one of the visitor's requests is under way.
@@ -44,6 +47,9 @@ impl Gate {
             // In order of name, so that two requests never wait on each other.
             for name in &turn.names {
                 let lock = turn.table.entry(name.clone()).or_default().clone();
+                if Arc::strong_count(&lock) > MAX_AT_ONCE {
+                    return Err(Code::Overloaded);
+                }
                 match purpose {
                     Purpose::Checkout => turn.sole.push(lock.write_owned().await),
                     _ => turn.shared.push(lock.read_owned().await),
@@ -53,8 +59,9 @@ impl Gate {
                 let longest = (limits.line_wait + upstream.queue_wait + upstream.timeout) * 2 + upstream.linger;
                 turn.lease = self.ledger.lease(turn.names.clone(), longest).await;
             }
+            Ok(())
         };
-        timeout(limits.line_wait, take).await.map_err(|_| Code::Overloaded)?;
+        timeout(limits.line_wait, take).await.map_err(|_| Code::Overloaded)??;
         Ok(turn)
     }
 }

@@ -77,6 +77,13 @@ impl Lobby {
             return self.gate.answer(rules, visit).await;
         }
         self.gate.telemetry.addresses.count(visit.head.client);
+        // For shops whose scripts can only send the visitor to another page.
+        if let Ok(["refusals", name, ""]) = segments(&visit.head)
+            && let Some(&code) = Code::ALL.iter().find(|code| code.name() == name)
+        {
+            self.gate.telemetry.requests.count(RequestOutcome::Lobby);
+            return self.gate.show_refusal(&rules, code, visit.head);
+        }
         let reply = match self.look(&rules, &visit.head).transpose() {
             Some(reply) => reply,
             None => Box::pin(self.act(&rules, &mut visit)).await,
@@ -93,7 +100,7 @@ impl Lobby {
     /// What is answered from memory. `None` needs more.
     fn look(&self, rules: &Rules, head: &Head) -> Result<Option<Reply>, Refusal> {
         // The busy switch leaves these alone: they cost the shop nothing, and they are how buyers learn what is going on.
-        if self.gate.check_visitor(rules, head) == Err(Code::BlockedIp) {
+        if self.gate.is_blocked(rules, head) {
             return Err(Code::BlockedIp.into());
         }
         if !matches!(head.method, Method::GET | Method::HEAD) {
@@ -106,11 +113,6 @@ impl Lobby {
             ["sales", name, "page"] => self.page(rules, sale(rules, name)?, head)?,
             ["sales", _, "draw"] => return Ok(None),
             [name, "", ""] => page::file(name)?,
-            // For shops whose scripts can only send the visitor to another page.
-            ["refusals", name, ""] => {
-                let code = Code::ALL.iter().find(|code| code.name() == name).unwrap_or(&Code::NotFound);
-                return Err(Refusal::from(*code).through_no_fault());
-            }
             _ => return Err(Code::NotFound.into()),
         }))
     }

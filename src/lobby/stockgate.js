@@ -59,7 +59,7 @@
     if (state === "upcoming") {
       return { step: state, left: follower.until(sale.opens), hasLink: sale.admission === "queue" };
     }
-    if (state !== "open" || (item && sale.state === "open" && sale.items[item]?.available === false)) {
+    if (state !== "open" || (item && sale.state === "open" && sale.items[item.toLowerCase()]?.available === false)) {
       if (sale.next_wave) return { step: "wave", left: follower.until(sale.next_wave) };
       return state === "sold_out" ? { step: state } : { step: "none", hasLink: sale.admission === "queue" };
     }

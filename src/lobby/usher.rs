@@ -21,6 +21,7 @@ use crate::sale::queue::{self, Admissions, Entrants, Lane, Origin};
 use crate::sale::{Book, Millis, Phase, Transition, millis};
 use crate::store::Unavailable;
 use crate::telemetry::Sampler;
+use crate::upstream::Class;
 
 const TICK: Duration = Duration::from_millis(200);
 const MAX_TURNS: usize = 2000;
@@ -168,9 +169,9 @@ impl Lobby {
         if *queue.forecast.state.lock() != Some(SaleState::Open) {
             return Ok(());
         }
-        // As many at a time as PHP has idle workers, and none while others already wait for one.
+        // As many at a time as PHP has workers idle for winners.
         let slots = || rules.backends().filter(|backend| !backend.is_down()).map(|backend| &backend.slots);
-        let idle: usize = slots().map(|slots| slots.total().saturating_sub(slots.in_use() + slots.waiting())).sum();
+        let idle: usize = slots().map(|slots| slots.free_for(Class::Winner)).sum();
         let call = |book: &Book, now| {
             let mut index = queue.index.write();
             index.catch_up(book, &sale.name);

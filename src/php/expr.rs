@@ -94,6 +94,13 @@ impl Expr {
         matches!(&self.source, Source::Param(selector) if view.surely_has(selector))
     }
 
+    /// As `read`, for a value that makes the gate look at less: a decoy in its place would hide the rest.
+    pub fn read_surely<'a>(&self, view: &View<'a>) -> Result<Values<'a>, Unreadable> {
+        let found = self.read(view)?;
+        let is_decoy = matches!(self.source, Source::Param(_)) && !found.0.is_empty() && !self.is_surely_sent(view);
+        if is_decoy { Err(Unreadable("A field is in a place where the shop may not read it.")) } else { Ok(found) }
+    }
+
     /// Takes an array where it expects a value for no value, and not for a reason to refuse.
     pub fn skipping_arrays(mut self) -> Self {
         if let Source::Param(selector) | Source::Json(selector) | Source::Cookie(selector) = &mut self.source {
@@ -112,9 +119,10 @@ impl Expr {
         }
     }
 
-    /// Whether the value comes from a place whose name suggests a session or a token.
+    /// Whether the value comes from a place whose name suggests a session or a token, and is not a field inside it.
     pub fn reads_secret(&self) -> bool {
         match &self.source {
+            _ if self.steps.iter().any(|step| matches!(step, Step::Json(_) | Step::Jwt(_))) => false,
             Source::Param(selector) | Source::Json(selector) | Source::Cookie(selector) => {
                 matches!(selector.segments.last(), Some(Segment::Named(name)) if names_secret(name))
             }
@@ -236,6 +244,9 @@ impl Step {
         }
     }
 }
+
+/// A secret is known by its looks: this long, under a name that `names_secret`.
+pub const SHORTEST_SECRET: usize = 16;
 
 pub fn names_secret(name: &[u8]) -> bool {
     let holds = |word: &str| name.windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()));

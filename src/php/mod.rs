@@ -15,7 +15,7 @@ pub mod session;
 mod view;
 
 pub use dialect::Dialect;
-pub use expr::{Expr, names_secret};
+pub use expr::{Expr, SHORTEST_SECRET, names_secret};
 pub use form::{cookies, pairs, urldecode};
 pub use head::{Cgi, Head, Target, is_cgi_header_name};
 pub use params::Params;

@@ -64,6 +64,18 @@ pub struct Reading {
     pub unknown_statuses: BTreeSet<String>,
 }
 
+impl Reading {
+    /// A cart lists a variation by its own id, so a parent on sale does not guard it.
+    pub fn unguarded_variation(&self, is_on_sale: impl Fn(&str) -> bool) -> Option<String> {
+        let is_on_sale = |id: &str| is_on_sale(&id.to_ascii_lowercase());
+        let Row { item, parent, .. } =
+            self.rows.iter().find(|row| !is_on_sale(&row.item) && is_on_sale(&row.parent))?;
+        Some(format!(
+            "Item {parent:?} is ordered as its variation {item:?}, which nothing guards. Add it to `families`."
+        ))
+    }
+}
+
 /// Runs the query for these items, from `since` on.
 pub async fn read(
     records: &Records,

@@ -188,6 +188,12 @@ impl Reservation {
         self.state == State::InCart || self.state == State::InDoubt && self.stage() == Some(Stage::Failed)
     }
 
+    /// A failed checkout that left no known order may be tried again until its hold lapses, and for one `hold` at least.
+    pub fn is_out_of_retries(&self, hold: Millis, now: Millis) -> bool {
+        let until = self.cart.as_ref().map_or(0, |cart| cart.until).max(self.at + hold);
+        self.state == State::InDoubt && self.order.is_none() && until < now
+    }
+
     /// Whether the shop may be writing its order right now.
     pub fn is_being_ordered(&self) -> bool {
         self.state == State::Forwarded && self.stage() != Some(Stage::Adding)

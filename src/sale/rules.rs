@@ -1,4 +1,4 @@
-//! Which transitions exist. Every change to stock or to a reservation is made here, for every store.
+//! Which transitions exist. They are made here, or from these by `records`, for every store.
 
 use std::sync::Arc;
 

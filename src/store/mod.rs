@@ -27,6 +27,7 @@ pub use shelf::{Shelf, Supply};
 
 use self::journal::{Change, Commit, Journal};
 use self::shared::Shared;
+use crate::hints::{Hint, Hints};
 use crate::sale::{Book, Entry, Id, ItemKey, Millis, Outcome, Record, State, Transition};
 use crate::{clock, config};
 
@@ -38,6 +39,8 @@ pub struct Unavailable;
 
 pub struct Ledger {
     memory: Mutex<Memory>,
+    /// Of everyone who has a hold.
+    holders: Hints,
     journal: Journal,
     shared: Option<Shared>,
     /// The config's stock is in the ledger.
@@ -69,9 +72,14 @@ impl Ledger {
         file.load(|entry| drop(memory.book.put(Arc::new(entry))), &mut memory.notes)?;
         let sold = memory.book.reservations().filter(|(_, reservation)| reservation.state == State::Sold);
         memory.sold = sold.map(|(entry, _)| entry.id.clone()).collect();
+        let holders = Hints::default();
+        for (entry, _) in memory.book.reservations() {
+            holder_hints(&holders, entry).for_each(|hint| holders.add(hint));
+        }
         let (shared, inbox) = redis.map(|_| Shared::new()).unzip();
         let ledger = Arc::new(Self {
             shared,
+            holders,
             is_stocked: AtomicBool::new(false),
             closed: CancellationToken::new(),
             memory: Mutex::new(memory),
@@ -124,6 +132,11 @@ impl Ledger {
 
     pub fn read<T>(&self, read: impl FnOnce(&Book) -> T) -> T {
         read(&self.memory.lock().book)
+    }
+
+    /// False, without a lock, for nearly everyone who has no hold.
+    pub fn may_have_holds(&self, party: &str) -> bool {
+        self.holders.may_have(self.holders.of(party))
     }
 
     pub fn shelf(&self, item: &ItemKey) -> Arc<Shelf> {
@@ -206,6 +219,10 @@ impl Ledger {
             match change {
                 Change::Put(entry) => {
                     let old = memory.book.put(entry.clone());
+                    holder_hints(&self.holders, entry).for_each(|hint| self.holders.add(hint));
+                    old.iter()
+                        .flat_map(|old| holder_hints(&self.holders, old))
+                        .for_each(|hint| self.holders.remove(hint));
                     let is_sold =
                         |entry: &Arc<Entry>| entry.reservation().is_some_and(|held| held.state == State::Sold);
                     match entry.record {
@@ -222,6 +239,7 @@ impl Ledger {
                 }
                 Change::Remove(id) => {
                     let Some(old) = memory.book.remove(id) else { continue };
+                    holder_hints(&self.holders, &old).for_each(|hint| self.holders.remove(hint));
                     match old.record {
                         Record::Stock(_) => self.items_changed.notify_one(),
                         Record::Switches(_) | Record::Secrets(_) => self.steering_changed.notify_one(),
@@ -248,4 +266,9 @@ impl Ledger {
         let commit = self.record(&mut self.memory.lock(), vec![Change::Note(key, value)]);
         commit.wait().await
     }
+}
+
+fn holder_hints(hints: &Hints, entry: &Entry) -> impl Iterator<Item = Hint> {
+    let parties = entry.reservation().filter(|held| held.is_hold()).into_iter().flat_map(|held| held.parties());
+    parties.map(|party| hints.of(party.as_str()))
 }

@@ -100,6 +100,15 @@ pub(super) fn watched(frames: Frames, patience: Duration, held: impl Send + 'sta
     StreamBody::new(stream::try_unfold((frames, held), next)).boxed_unsync()
 }
 
+/// Keeps `held` for as long as the frames last.
+pub fn holding(frames: Frames, held: impl Send + 'static) -> Frames {
+    let pass_on = move |frame| {
+        let _kept = &held;
+        frame
+    };
+    frames.map_frame(pass_on).boxed_unsync()
+}
+
 /// Room on disk for large bodies, which are then read through the page cache as if they were in memory.
 #[derive(Clone)]
 pub struct Spool {

@@ -70,6 +70,10 @@ impl Slots {
         self.total - self.own.iter().chain([&self.common]).map(|pool| pool.available_permits()).sum::<usize>()
     }
 
+    pub fn free_for(&self, class: Class) -> usize {
+        self.own[class as usize].available_permits() + self.common.available_permits()
+    }
+
     pub fn waiting(&self) -> usize {
         self.waiting.iter().map(|waiting| waiting.load(Ordering::Relaxed)).sum()
     }

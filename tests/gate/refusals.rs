@@ -65,3 +65,25 @@ fn losers_keep_their_connection() {
         connection.exchange(&request).unwrap().assert_refused(409, "sold_out");
     }
 }
+
+#[test]
+fn a_refusals_own_page_counts_no_refusal_and_never_redirects() {
+    let shop = Shop::start();
+    let to_page = "refusal.default = { status = 303, headers = { Location = '/_stockgate/refusals/${code}' } }";
+    let gate = Gate::start(Config::sale(&shop, 0).with(to_page));
+
+    gate.send(get("/_stockgate/refusals/sold_out")).assert_refused(409, "sold_out");
+
+    assert_eq!(gate.status()["requests"]["sold_out"].as_u64().unwrap_or(0), 0);
+}
+
+#[test]
+fn a_token_in_the_path_stays_out_of_the_log() {
+    let shop = Shop::start();
+    let gate = Gate::start(Config::sale(&shop, 0));
+
+    gate.send(get("/buy.php/token/hunter2?id=1001").buyer("ann")).assert_refused(409, "sold_out");
+
+    gate.expect_log("/buy.php/token/");
+    assert!(!gate.log().contains("hunter2"));
+}

@@ -197,3 +197,64 @@ fn the_records_find_a_guests_failed_checkout_by_email() {
     gate.expect_counts("1001", Counts::available(1).sold(1));
     assert!(!gate.log().to_lowercase().contains("ann@"));
 }
+
+#[test]
+fn a_decoy_cannot_narrow_what_the_gate_reads_of_a_cart() {
+    for (setting, decoy) in [("route.rows = 'param:rows | split:,'", "rows"), ("cart.pass_params = 'token'", "token")] {
+        let (shop, gate) = start(0, setting);
+        let mut guest = Visitor::guest(&gate);
+        guest.add(7).assert_ok();
+        guest.add_from_wishlist(1001);
+
+        let unread_by_php =
+            post("/checkout.php").header("Content-Type", "text/plain").body(format!(r#"{{"{decoy}":"row7"}}"#));
+        guest.send(unread_by_php).assert_refused(400, "bad_request");
+        if decoy == "rows" {
+            guest.send(post("/checkout.php?rows=row7").cookie("rows", "row1001")).assert_refused(400, "bad_request");
+        }
+
+        assert!(shop.orders().is_empty());
+    }
+}
+
+#[test]
+fn failing_checkouts_cannot_keep_a_unit_for_good() {
+    let shop = cart_shop();
+    let query = "SELECT number AS order_id, buyer, email, item, quantity, status, created FROM orders WHERE 0";
+    let gate = Gate::start(cart_sale(&shop, 1).with(&crate::records::reading(&shop, query)).with("sale.hold = '1s'"));
+    let mut guest = Visitor::guest(&gate);
+    guest.add_from_wishlist(1001);
+    let mut fail = || guest.send(post("/checkout.php?shop=decline"));
+    assert_eq!(fail().json()["code"], 402);
+
+    wait_until("the retries to end", || fail().outcome() == "buyer_limit");
+
+    gate.expect_counts("1001", Counts::available(0).in_doubt(1));
+}
+
+#[test]
+fn a_holder_cannot_check_out_without_end() {
+    let (shop, gate) = start(1, "limits.per_buyer = '1/m burst 5'");
+    let mut guest = holder(&gate);
+
+    wait_until("the holder's limit", || guest.send(post("/checkout.php?shop=refuse")).outcome() == "rate_limited");
+
+    assert!(shop.requests().len() > 2 * 5);
+    gate.expect_counts("1001", Counts::available(0).held(1));
+}
+
+#[test]
+fn a_webhook_that_looks_like_an_edit_is_a_callback_unless_it_has_a_cart() {
+    let (_shop, gate) = start(1, "route = [{ action = 'callback', path = '/edit.php' }]");
+    let mut guest = holder(&gate);
+    gate.cli(&["busy", "on"]).succeeded();
+
+    gate.send(post("/edit.php?row=row1001&num=2")).assert_ok();
+    guest.set_quantity(1001, 2).assert_refused(503, "overloaded");
+}
+
+#[test]
+fn shadow_mode_forwards_a_page_whose_session_cannot_be_read() {
+    let (_shop, gate) = start(1, "shadow = true\nbuyer.holder = 'param:token'");
+    gate.send(post("/cart.php").form("a=1").header("Content-Encoding", "gzip")).assert_ok();
+}

@@ -135,6 +135,17 @@ fn a_batch_holds_its_items_and_cannot_order() {
 }
 
 #[test]
+fn a_batch_cannot_hold_a_denied_request_or_one_that_orders_by_a_parameter() {
+    let routes = "route = [{ action = 'deny', path = '/pay.php' }, { action = 'deny', params = { do = 'pay' } }]";
+    let (shop, gate) = start(1, routes);
+    for path in ["/pay.php", "/index.php?do=pay"] {
+        let batch = post("/batch.php").json(json!({"requests": [{"path": path}]}));
+        Visitor::guest(&gate).send(batch).assert_refused(400, "bad_request");
+    }
+    assert!(shop.requests().is_empty());
+}
+
+#[test]
 fn only_holds_check_out_after_the_sale_closes() {
     let (shop, mut gate) = start(5, "");
     let (mut in_time, mut late) = (holder(&gate), Visitor::guest(&gate));

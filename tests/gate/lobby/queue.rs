@@ -107,6 +107,17 @@ fn nobody_is_let_in_while_php_has_no_worker_to_spare() {
 }
 
 #[test]
+fn browsing_does_not_stop_the_queue() {
+    let shop = Shop::start();
+    let gate = Gate::start(queued_sale(&shop, 1).with("upstream.max_in_flight = 4"));
+    let _hold = shop.hold("php");
+    let _browsers = [(); 8].map(|()| gate.begin(get("/echo.php?stall=php")));
+    shop.wait_for_requests(2);
+
+    gate.send(buy_showing("ann", &wait_for_turn(&gate, &join(&gate, "ann")))).assert_sold();
+}
+
+#[test]
 fn an_invitation_goes_first_and_counts_once() {
     let shop = Shop::start();
     let config = queued_sale(&shop, 1).with("sale.invitations_file = 'codes.csv'").with(UPCOMING);

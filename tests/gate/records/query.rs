@@ -213,3 +213,15 @@ fn records_with_no_orders_vouch_for_nobody() {
     gate.send(buy("cy")).assert_refused(503, "store_unavailable");
     assert_eq!(shop.orders().len(), 2);
 }
+
+#[test]
+fn a_variation_that_nothing_guards_is_reported() {
+    let shop = shop();
+    let query = "SELECT id AS order_id, buyer, item, 1001 AS parent, quantity, status, created FROM orders";
+    let gate = Gate::start(Config::sale(&shop, 1).with(&reading(&shop, query)));
+
+    gate.send(get("/buy.php?id=13").buyer("ann")).assert_sold();
+
+    assert!(expect_alarm(&gate, "records").contains("families"));
+    assert!(gate.cli(&["check", "--records"]).stderr.contains("families"));
+}

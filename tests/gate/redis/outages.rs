@@ -154,3 +154,20 @@ fn a_release_whose_reply_is_lost_returns_its_unit_once() {
     wait_until("the release", || !relay.is_trap_set());
     fleet.expect_recovery();
 }
+
+#[test]
+fn a_gate_that_has_not_heard_of_a_sales_items_sells_nothing() {
+    let (shop, mut redis) = (Shop::start(), Redis::start());
+    let config = shared_sale(&shop, 1, &redis.url()).without("sale.stock");
+    let first = Gate::start(&config);
+    wait_for_state(&first, "selling");
+    assert_eq!(first.status()["alarms"][0]["code"], "no_items");
+    first.cli(&["stock", "set", "--sale", "phones", "1001", "1"]).succeeded();
+    redis.kill();
+
+    let newcomer = Gate::start(&config);
+
+    newcomer.send(buy("ann")).assert_refused(503, "store_unavailable");
+    newcomer.send(get("/echo.php")).assert_ok();
+    assert!(shop.orders().is_empty());
+}
