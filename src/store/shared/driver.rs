@@ -58,7 +58,8 @@ impl Driver<'_> {
         let _ = timeout(settings.timeout, locator.learn_cluster(&mut connection)).await;
         let key = format!("stockgate:{{{}}}:ledger", settings.prefix);
         let mut remote = Remote { connection, key, timeout: settings.timeout };
-        let (mut batch, mut check_eviction_at) = (Vec::new(), Instant::now());
+        // Even an empty transition is a write. A Redis that takes none, such as a full one, still answers polls.
+        let (mut batch, mut check_eviction_at) = (vec![Request::own(Transition::default())], Instant::now());
         loop {
             if Instant::now() >= check_eviction_at {
                 remote.refuse_eviction().await?;
@@ -137,7 +138,7 @@ impl Driver<'_> {
         {
             self.shared.stand(Standing::Joining);
             self.signed_at = None;
-            batch.push(Request { transition, reply: tokio::sync::oneshot::channel().0 });
+            batch.push(Request::own(transition));
             return Ok(false);
         }
         let waiting_for = ledger.read(|book| roster::missing(book, epoch));

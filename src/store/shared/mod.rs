@@ -41,6 +41,13 @@ struct Request {
     reply: oneshot::Sender<Outcome>,
 }
 
+impl Request {
+    /// The driver's, for whose outcome nobody waits.
+    fn own(transition: Transition) -> Self {
+        Self { transition, reply: oneshot::channel().0 }
+    }
+}
+
 pub(super) struct Shared {
     requests: mpsc::UnboundedSender<Request>,
     standing: Mutex<Standing>,

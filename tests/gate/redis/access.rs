@@ -113,16 +113,30 @@ fn a_redis_that_may_evict_the_ledger_is_refused() {
     fleet.expect_recovery();
 }
 
-#[test]
-fn a_full_redis_stops_purchases_and_strands_nothing() {
+/// While the setting is 1, Redis answers every write with the error.
+fn refuse_writes(setting: &str, error: &str) {
     let redis = Redis::start();
     let fleet = Fleet::at(&[redis.url()]);
+    let gate = &fleet.gates[0];
 
-    fleet.in_mid_sale(|| redis.run("CONFIG SET maxmemory 1"));
+    fleet.in_mid_sale(|| redis.run(&format!("CONFIG SET {setting} 1")));
 
-    fleet.gates[0].send(buy("ann")).assert_refused(503, "store_unavailable");
-    redis.run("CONFIG SET maxmemory 0");
+    let refusals = || redis.info(&format!("errorstat_{error}"))?.strip_prefix("count=")?.parse::<u32>().ok();
+    wait_until("the gate to try several times", || refusals() > Some(4));
+    gate.send(buy("ann")).assert_refused(503, "store_unavailable");
+    assert!(ledger_says(gate, "state") == "unavailable" && gate.log().matches("selling stops").count() == 1);
+    redis.run(&format!("CONFIG SET {setting} 0"));
     fleet.expect_recovery();
+}
+
+#[test]
+fn a_full_redis_stops_purchases_and_strands_nothing() {
+    refuse_writes("maxmemory", "OOM");
+}
+
+#[test]
+fn a_redis_that_lacks_its_replicas_stops_purchases_and_strands_nothing() {
+    refuse_writes("min-replicas-to-write", "NOREPLICAS");
 }
 
 #[test]
