@@ -3,8 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::{anyhow, ensure};
 use subtle::ConstantTimeEq;
+
+use crate::config::read_text;
 
 const FILE: &str = "admin.token";
 const SHORTEST: usize = 16;
@@ -14,9 +16,8 @@ pub struct Token(String);
 impl Token {
     pub fn read(state_dir: &Path) -> anyhow::Result<Self> {
         let path = state_dir.join(FILE);
-        let text = std::fs::read_to_string(&path).with_context(|| {
-            let hint = "start the gate, then use its own config or --state-dir, as its user or root";
-            format!("cannot read {} ({hint})", path.display())
+        let text = read_text(&path).map_err(|why| {
+            anyhow!("{why}; start the gate, then use its own config or --state-dir, as its user or root")
         })?;
         ensure!(text.trim().len() >= SHORTEST, "{} holds no token; remove it and restart the gate", path.display());
         Ok(Self(text.trim().into()))

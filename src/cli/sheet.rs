@@ -114,6 +114,9 @@ fn read_item(text: &str, numbers: Numbers) -> Result<String, String> {
     if matches!(lower.trim_end_matches(':'), "total" | "totals" | "sum" | "grand total" | "subtotal") {
         return Err(format!("{text:?} looks like a sum, not an item; delete the row"));
     }
+    if lower.starts_with('#') || matches!(&*lower, "-" | "n/a" | "nan" | "null" | "none" | "inf" | "infinity") {
+        return Err(format!("{text:?} looks like a formula's error or a placeholder; write the item's id alone"));
+    }
     if lower.contains("e+") && lower.replace(',', ".").parse::<f64>().is_ok() {
         return Err(format!("the spreadsheet has rounded the item to {text}; format the column as text"));
     }

@@ -12,6 +12,7 @@ use super::table;
 use crate::admin::status::Status;
 use crate::admin::stock::{StockReport, StockRequest};
 use crate::config::{Sources, parse_units};
+use crate::php::number;
 use crate::reconcile::Database;
 
 const CHANGES_SHOWN: usize = 50;
@@ -131,10 +132,11 @@ fn print(report: &StockReport, is_dry_run: bool) -> anyhow::Result<()> {
     if let count @ 1.. = over.count() {
         writeln!(out, "Warning: for {count} item(s), more units are already taken than the new total.")?;
     }
-    let is_padded = |id: &str| id.len() > 1 && id.starts_with('0') && id.bytes().all(|byte| byte.is_ascii_digit());
-    if let Some(change) = report.changes.iter().find(|change| change.after.is_some() && is_padded(&change.item)) {
-        let id = &change.item;
-        writeln!(out, "Warning: {id} is matched as text. If the shop's ids are numbers, leave out the leading zeros.")?;
+    let ids = || report.changes.iter().filter(|change| change.after.is_some()).map(|change| &change.item);
+    let is_number = |id: &str| number::canonical(id.as_bytes()).is_some();
+    let has_numbers = ids().any(|id| is_number(id));
+    if let Some(id) = ids().find(|id| !is_number(id) && (has_numbers || id.bytes().all(|byte| byte.is_ascii_digit()))) {
+        writeln!(out, "Warning: {id} is matched as text. If the shop's ids are numbers, write the plain number.")?;
     }
     if report.changes.iter().any(|change| change.after.is_none()) {
         writeln!(out, "A removed item is ordinary trade: the gate no longer limits its orders.")?;

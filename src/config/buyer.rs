@@ -173,7 +173,7 @@ fn read_token(section: &Section, id_at: Selector) -> Option<Source> {
     let from = section.list("from", value::expression);
     let from = from.unwrap_or_else(|| Expr::parse("header:Authorization").into_iter().collect());
     let secret = section.secret("secret", "secret_file");
-    let public_key = section.optional("public_key_file", |node| Ok(section.file(node)?.1));
+    let public_key = section.optional("public_key_file", |node| Ok(section.file(node)?.into_bytes()));
     let usual = if section.has("public_key_file") { "RS256" } else { "HS256" };
     let algorithm = section.or_default("algorithm", usual, |node| {
         value::text(node)?

@@ -50,11 +50,7 @@ impl Filter {
 
 fn read_addresses(section: &Section, inline: &'static str, files: &'static str) -> IpSet {
     let set: IpSet = section.list(inline, value::ip_range).into_iter().flatten().collect();
-    let lists = section.list(files, |node| {
-        let (path, bytes) = section.file(node)?;
-        parse_ip_list(&super::decode(&bytes))
-            .map_err(|(line, why)| format!("{}, line {line}: {}", path.display(), why.escape_debug()))
-    });
+    let lists = section.list(files, |node| section.list_file(node, parse_ip_list));
     if lists.iter().flatten().any(IpSet::is_empty) {
         section.warn(files, "a list file has no addresses", "if it is exported or downloaded, check that this worked");
     }

@@ -7,7 +7,7 @@ use http::Uri;
 
 use super::buyer::Url;
 use super::section::Section;
-use super::value::{self, or_off, within};
+use super::value::{self, Parsed, or_off, within};
 
 #[derive(Debug, Clone)]
 pub struct Lobby {
@@ -35,9 +35,11 @@ impl Lobby {
         let places_per_ip = sale.or_default("places_per_ip", "20", or_off(within(1..=1_000_000)));
         let max_places = sale.or_default("max_places", "2000000", within(1..=100_000_000));
         let inline = sale.list("invitations", |node| code(value::text(node)?.trim())).unwrap_or_default();
-        let file = sale.optional("invitations_file", |node| codes(&super::decode(&sale.file(node)?.1)));
-        let invitations: HashSet<_> =
-            inline.into_iter().chain(file.into_iter().flatten()).map(|code| code.trim().to_uppercase()).collect();
+        let file = sale.optional("invitations_file", |node| sale.list_file(node, codes));
+        if file.as_ref().is_some_and(Vec::is_empty) {
+            sale.warn("invitations_file", "the file has no codes", "if it is exported, check that this worked");
+        }
+        let invitations: HashSet<_> = inline.into_iter().chain(file.into_iter().flatten()).collect();
         if has_queue == Some(false) && !invitations.is_empty() {
             sale.error("admission", "invitations are places in a queue", "set admission = \"queue\"");
         }
@@ -47,7 +49,7 @@ impl Lobby {
             _ => Err("write the product's page, like \"/product.php?id=1001\"".into()),
         });
         let template = sale.optional("page_template", |node| {
-            let text = super::decode(&sale.file(node)?.1).into_owned();
+            let text = sale.file(node)?;
             minijinja::Environment::new().template_from_str(&text).map_err(|error| error.to_string())?;
             Ok(text)
         });
@@ -68,18 +70,27 @@ impl Lobby {
 }
 
 /// One code a line. Anything more might be a title or a name, which must not become a code that anyone can guess.
-fn codes(text: &str) -> Result<Vec<String>, String> {
-    let lines = text.split(['\n', '\r']).map(|line| line.trim().trim_end_matches([',', ';']).trim_matches('"'));
-    let is_header = |line: &str| ["code", "codes", "invitation", "invitations"].contains(&line.to_lowercase().as_str());
-    lines.filter(|line| !line.is_empty() && !line.starts_with('#') && !is_header(line)).map(code).collect()
+fn codes(text: &str) -> Result<Vec<String>, (usize, String)> {
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    let cells = lines.map(|line| line.trim().trim_end_matches([',', ';']).trim_matches('"').trim()).zip(1..);
+    let entries = cells.filter(|(cell, _)| !cell.is_empty() && !cell.starts_with('#') && !is_header(cell));
+    entries.map(|(cell, line)| code(cell).map_err(|why| (line, why))).collect()
 }
 
-fn code(text: &str) -> Result<String, String> {
+/// Such as `Invitation code`, `invite_codes`, or a spreadsheet's own `Column1`.
+fn is_header(cell: &str) -> bool {
+    let letters = cell.to_lowercase().replace([' ', '_', '-'], "");
+    let subject = letters.trim_end_matches('s').trim_end_matches("code");
+    ["", "invitation", "invite", "access", "coupon", "promo", "voucher", "column1", "sheet1"].contains(&subject)
+}
+
+fn code(text: &str) -> Parsed<String> {
     const SHORTEST: usize = 6;
     if text.len() >= SHORTEST && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
-        return Ok(text.to_owned());
+        Ok(text.to_uppercase())
+    } else {
+        Err(format!("`{text}` is not a code: write one a line, of {SHORTEST} or more letters, digits, `-` and `_`"))
     }
-    Err(format!("{text:?} is not a code: write one a line, of {SHORTEST} or more letters, digits, `-` and `_`"))
 }
 
 #[derive(Debug)]

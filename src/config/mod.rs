@@ -21,10 +21,10 @@ mod reply;
 mod route;
 mod sale;
 mod section;
+mod text_file;
 mod upstream;
 mod value;
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -44,6 +44,7 @@ pub use records::Records;
 pub use refusal::{Code, Replacement, Replacements};
 pub use route::{Action, Route};
 pub use sale::Sale;
+pub use text_file::{decode, read_text};
 pub use upstream::{Pool, Protocol, Server, Upstream};
 pub use value::{parse_duration, parse_units};
 
@@ -111,9 +112,7 @@ impl Sources {
 
     fn read<T>(&self, read: impl FnOnce(&Section) -> Option<T>) -> Result<(T, Report), Report> {
         let text = match &self.file {
-            Some(file) => std::fs::read(file)
-                .map(|bytes| decode(&bytes).into_owned())
-                .map_err(|error| Report::failure(format!("cannot read {}: {error}", file.display())))?,
+            Some(file) => read_text(file).map_err(Report::failure)?,
             None => String::new(),
         };
         let problems = Problems::default();
@@ -210,9 +209,4 @@ impl Config {
         consistency::check(&config, root, needs_root);
         Some(config)
     }
-}
-
-/// UTF-8, or whatever a byte order mark names.
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
 }

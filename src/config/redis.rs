@@ -37,7 +37,7 @@ impl Redis {
         let prefix = root.or_default("redis_prefix", "shop", value::name);
         let username = root.optional("redis_username", value::text);
         let password = root.secret("redis_password", "redis_password_file");
-        let pem = |key| root.optional(key, |node| Ok(root.file(node)?.1));
+        let pem = |key| root.optional(key, |node| Ok(root.file(node)?.into_bytes()));
         let (ca, certificate, key) = (pem("redis_ca_file"), pem("redis_cert_file"), pem("redis_key_file"));
         if root.has("redis_cert_file") != root.has("redis_key_file") {
             root.error("redis", "half a client certificate", "set both redis_cert_file and redis_key_file");

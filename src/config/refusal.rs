@@ -102,9 +102,7 @@ impl Replacement {
             Ok((name, text))
         });
         let inline = section.optional("body", value::text);
-        let file = section.optional("body_file", |node| {
-            String::from_utf8(section.file(node)?.1).map_err(|_| "save the file as UTF-8".into())
-        });
+        let file = section.optional("body_file", |node| section.file(node));
         if inline.is_some() && file.is_some() {
             section.error("body_file", "there are two bodies", "keep `body` or `body_file`");
         }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::node::{Field, Kind, Node, Origin};
 use super::problem::Problems;
+use super::text_file;
 use super::value::{self, Parsed};
 
 pub struct Section<'a> {
@@ -88,15 +89,20 @@ impl<'a> Section<'a> {
     }
 
     /// The text of the file that the value names.
-    pub fn file(&self, node: &Node) -> Parsed<(PathBuf, Vec<u8>)> {
+    pub fn file(&self, node: &Node) -> Parsed<String> {
+        text_file::read_text(&self.path(node)?)
+    }
+
+    /// Reads a file of entries. A mistake comes with its line's number.
+    pub fn list_file<T>(&self, node: &Node, parse: impl Fn(&str) -> Result<T, (usize, String)>) -> Parsed<T> {
         let path = self.path(node)?;
-        let bytes = std::fs::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        Ok((path, bytes))
+        parse(&text_file::decode(&text_file::read(&path)?))
+            .map_err(|(line, why)| format!("{}, line {line}: {}", path.display(), why.escape_debug()))
     }
 
     /// Written in place, or kept in a file of its own.
     pub fn secret(&self, key: &'static str, file_key: &'static str) -> Option<String> {
-        let from_file = |node: &Node| Ok(String::from_utf8_lossy(&self.file(node)?.1).trim().to_owned());
+        let from_file = |node: &Node| Ok(self.file(node)?.trim().to_owned());
         self.optional(file_key, from_file).or(self.optional(key, value::text))
     }
 
