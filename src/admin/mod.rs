@@ -17,6 +17,7 @@ pub mod token;
 
 use std::sync::Arc;
 
+use axum::body::HttpBody;
 use axum::extract::{DefaultBodyLimit, Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
@@ -87,6 +88,10 @@ async fn authorise(State(admin): Shared, request: Request, next: Next) -> Respon
     if !given.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && admin.token.is(token)) {
         let why = "send \"Authorization: Bearer TOKEN\", with the token from admin.token in state_dir";
         return ([(header::WWW_AUTHENTICATE, "Bearer")], Failure(StatusCode::UNAUTHORIZED, why.into())).into_response();
+    }
+    if request.body().size_hint().lower() > MAX_BODY as u64 {
+        let why = format!("a body is at most {} MiB", MAX_BODY >> 20);
+        return Failure(StatusCode::PAYLOAD_TOO_LARGE, why).into_response();
     }
     // A client that hangs up must not leave a change half made, or unlogged.
     let mut response = match tokio::spawn(next.run(request)).await {

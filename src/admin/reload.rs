@@ -60,6 +60,7 @@ fn needs_restart(old: &Config, new: &Config) -> Option<&'static str> {
         ("max_upload", old.limits.max_upload != new.limits.max_upload),
         ("max_keys", old.limits.max_keys != new.limits.max_keys),
         ("max_connections", old.limits.max_connections != new.limits.max_connections),
+        ("max_buffered", old.limits.max_buffered != new.limits.max_buffered),
     ];
     changes.into_iter().find(|(_, is_changed)| *is_changed).map(|(key, _)| key)
 }

@@ -90,7 +90,7 @@ fn execute(command: Command, target: Sources) -> anyhow::Result<()> {
         Command::Run(settings) => {
             let sources = settings.over(target);
             let (config, warnings) = sources.load()?;
-            telemetry::start_logging(config.log);
+            let _log = telemetry::start_logging(config.log)?;
             if !warnings.is_empty() {
                 tracing::warn!("the config has warnings, which `stockgate check` shows");
             }

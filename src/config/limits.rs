@@ -6,6 +6,9 @@ use super::node::Node;
 use super::section::Section;
 use super::value::{self, Parsed, or_off, parse_duration, within};
 
+/// With less than this, even a lone upload would find the gate busy.
+const LARGEST_REQUEST_BUFFER: usize = 1 << 20;
+
 #[derive(Debug, Clone)]
 pub struct Limits {
     pub per_buyer: Option<Rate>,
@@ -20,7 +23,9 @@ pub struct Limits {
     pub max_body: u64,
     pub max_upload: u64,
     pub client_timeout: Duration,
+    pub reader_timeout: Duration,
     pub max_connections: usize,
+    pub max_buffered: usize,
     pub cache_size: u64,
 }
 
@@ -38,6 +43,8 @@ impl Limits {
         let max_body = section.or_default("max_body", "1MiB", value::size);
         let max_upload = section.or_default("max_upload", "256MiB", value::size);
         let client_timeout = section.or_default("client_timeout", "10s", value::duration);
+        let reader_timeout = section.or_default("reader_timeout", "60s", value::duration);
+        let max_buffered = section.or_default("max_buffered", "128MiB", value::size);
         let max_connections = section.or_default("max_connections", "20000", within(1..=10_000_000));
         let cache_size = section.or_default("cache_size", "32MiB", value::size);
         Some(Self {
@@ -54,7 +61,9 @@ impl Limits {
             max_body: max_body?,
             max_upload: max_upload?.max(max_body?),
             client_timeout: client_timeout?,
+            reader_timeout: reader_timeout?,
             max_connections: max_connections?,
+            max_buffered: usize::try_from(max_buffered?).unwrap_or(usize::MAX).max(LARGEST_REQUEST_BUFFER),
         })
     }
 }

@@ -19,7 +19,7 @@ use crate::config::{Captcha, Code};
 use crate::telemetry::Sampler;
 use crate::upstream::socket::tls_connector;
 
-const AT_ONCE: usize = 256;
+pub const AT_ONCE: usize = 256;
 const MAX_SOLUTION: usize = 16 * 1024;
 const MAX_ANSWER: usize = 64 * 1024;
 /// reCAPTCHA v3 passes everyone and gives a score. This is the threshold that its guide suggests.

@@ -1,6 +1,6 @@
 //! The buyers' side, under `/_stockgate/`: a sale's state, its page and script, passes and the queue.
 
-mod captcha;
+pub mod captcha;
 pub mod draw;
 mod entry;
 mod index;

@@ -13,9 +13,10 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::connection::{KEEP_IDLE, LINGER, PATIENCE_WITH_READERS};
+use super::connection::{KEEP_IDLE, LINGER};
+use super::room::Seat;
 use crate::clock;
-use crate::config::Code;
+use crate::config::{Code, Limits};
 use crate::filter::{IpSet, client_address};
 use crate::gate::{Gate, Visit};
 use crate::lobby::Lobby;
@@ -28,12 +29,12 @@ use crate::upstream::{Body, IN_MEMORY, Inflow};
 const MAX_PARAMS: usize = 128 * 1024;
 const MAX_HEADERS: usize = 200;
 const KEEP_CONNECTION: u8 = 1;
-/// How often a kept connection looks up to see whether the gate is draining.
-const DRAIN_CHECK: Duration = Duration::from_millis(500);
+/// How often a kept connection looks up to see whether it should close.
+const IDLE_CHECK: Duration = Duration::from_millis(500);
 
 type Records = RecordReader<Socket>;
 
-pub async fn serve(lobby: &Lobby, socket: Socket, peer: Option<IpAddr>) {
+pub async fn serve(lobby: &Lobby, socket: Socket, peer: Option<IpAddr>, seat: Seat) {
     let gate = &lobby.gate;
     static LOG: Sampler = Sampler::every_seconds(60);
     // Whoever is let in here can run any PHP.
@@ -44,10 +45,15 @@ pub async fn serve(lobby: &Lobby, socket: Socket, peer: Option<IpAddr>) {
         return;
     }
     let mut records = RecordReader::new(socket);
-    while let Some(begin) = next_request(gate, &mut records).await {
-        let mut exchange = Exchange { records: &mut records, id: begin.request_id, is_input_over: false };
-        let is_answered = exchange.run(lobby).await.is_ok();
-        if is_answered && !exchange.is_input_over {
+    while let Some(begin) = next_request(gate, &mut records, &seat).await {
+        let mut exchange =
+            Exchange { records: &mut records, seat: &seat, id: begin.request_id, received: 0, is_input_over: false };
+        let (is_answered, is_input_over) = (exchange.run(lobby).await.is_ok(), exchange.is_input_over);
+        if seat.has_grown() {
+            records.shrink();
+            seat.shrink();
+        }
+        if is_answered && !is_input_over {
             // Closing a socket with unread input resets it, and Nginx may then lose the answer.
             let socket = records.source();
             let discard = async { socket.shutdown().await.and(tokio::io::copy(socket, &mut tokio::io::sink()).await) };
@@ -59,14 +65,14 @@ pub async fn serve(lobby: &Lobby, socket: Socket, peer: Option<IpAddr>) {
     }
 }
 
-async fn next_request(gate: &Gate, records: &mut Records) -> Option<record::Record> {
-    for _ in 0..KEEP_IDLE.as_millis() / DRAIN_CHECK.as_millis() {
-        match timeout(DRAIN_CHECK, records.next()).await {
+async fn next_request(gate: &Gate, records: &mut Records, seat: &Seat) -> Option<record::Record> {
+    for _ in 0..KEEP_IDLE.as_millis() / IDLE_CHECK.as_millis() {
+        match timeout(IDLE_CHECK, records.next()).await {
             Ok(record) => {
                 let is_begin = |record: &record::Record| record.content.starts_with(&[0, record::RESPONDER]);
                 return record.ok().filter(|record| record.kind == record::BEGIN_REQUEST && is_begin(record));
             }
-            Err(_) if gate.is_draining() => break,
+            Err(_) if gate.is_draining() || seat.is_wanted() => break,
             Err(_) => {}
         }
     }
@@ -75,15 +81,21 @@ async fn next_request(gate: &Gate, records: &mut Records) -> Option<record::Reco
 
 struct Exchange<'a> {
     records: &'a mut Records,
+    seat: &'a Seat,
     id: u16,
+    received: u64,
     is_input_over: bool,
 }
 
 impl Exchange<'_> {
     async fn run(&mut self, lobby: &Lobby) -> io::Result<()> {
         let gate = &lobby.gate;
-        let patience = gate.rules().config.limits.client_timeout;
-        let opening = timeout(patience, self.read_opening()).await.unwrap_or(Ok(Err(Code::TooSlow)))?;
+        let Limits { client_timeout, reader_timeout, .. } = gate.rules().config.limits;
+        let opening = match timeout(client_timeout, self.read_opening()).await {
+            Ok(Err(error)) if error.kind() == io::ErrorKind::OutOfMemory => Err(Code::Overloaded),
+            Ok(opening) => opening?,
+            Err(_) => Err(Code::TooSlow),
+        };
         let rules = gate.rules();
         let opening =
             opening.and_then(|(params, length, body)| Ok((head(params, &rules.config.trusted_proxies)?, length, body)));
@@ -98,7 +110,7 @@ impl Exchange<'_> {
                 }
             }
         };
-        self.respond(response).await
+        self.respond(response, reader_timeout).await
     }
 
     /// The params, the body's length, and the body if it is small.
@@ -109,6 +121,7 @@ impl Exchange<'_> {
         let Some(length) = number::canonical(if length.is_empty() { b"0" } else { length }) else {
             return Ok(Err(Code::BadRequest));
         };
+        self.make_room(length)?;
         if length > IN_MEMORY as u64 {
             return Ok(Ok((params, length, None)));
         }
@@ -136,9 +149,20 @@ impl Exchange<'_> {
     }
 
     async fn content(&mut self, kind: u8) -> io::Result<Bytes> {
+        let length = self.records.next_length().await?.into();
+        self.make_room(length)?;
+        self.received += length;
         match self.records.next().await? {
             record if record.kind == kind && record.request_id == self.id => Ok(record.content),
             _ => Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
+
+    fn make_room(&self, more: u64) -> io::Result<()> {
+        if self.seat.fits_request(self.received.saturating_add(more)) {
+            Ok(())
+        } else {
+            Err(io::ErrorKind::OutOfMemory.into())
         }
     }
 
@@ -160,7 +184,7 @@ impl Exchange<'_> {
         }
     }
 
-    async fn respond(&mut self, response: Response<Body>) -> io::Result<()> {
+    async fn respond(&mut self, response: Response<Body>, patience: Duration) -> io::Result<()> {
         let (parts, mut body) = response.into_parts();
         let mut head = Vec::with_capacity(512);
         let mut line = |name: &[u8], value: &[u8]| {
@@ -181,23 +205,25 @@ impl Exchange<'_> {
         record::put_stream(&mut out, record::STDOUT, self.id, &head);
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(io::Error::other)?;
-            for chunk in frame.data_ref().iter().flat_map(|data| data.chunks(record::MAX_CONTENT)) {
-                if out.len() > record::MAX_CONTENT {
-                    self.send(&mut out).await?;
+            let data = frame.data_ref().map_or(&[][..], |data| data);
+            let piece = self.seat.reply_buffer(data.len()).min(record::MAX_CONTENT);
+            for chunk in data.chunks(piece) {
+                if out.len() > piece {
+                    self.send(&mut out, patience).await?;
                 }
                 record::put(&mut out, record::STDOUT, self.id, chunk);
             }
             if !body.is_end_stream() {
-                self.send(&mut out).await?;
+                self.send(&mut out, patience).await?;
             }
         }
         record::put(&mut out, record::STDOUT, self.id, &[]);
         record::put(&mut out, record::END_REQUEST, self.id, &[0; 8]);
-        self.send(&mut out).await
+        self.send(&mut out, patience).await
     }
 
-    async fn send(&mut self, out: &mut BytesMut) -> io::Result<()> {
-        timeout(PATIENCE_WITH_READERS, self.records.source().write_all_buf(out)).await?
+    async fn send(&mut self, out: &mut BytesMut, patience: Duration) -> io::Result<()> {
+        timeout(patience, self.records.source().write_all_buf(out)).await?
     }
 }
 
@@ -216,9 +242,12 @@ fn head(mut params: Params, trusted: &IpSet) -> Result<Head, Code> {
     let mut headers = HeaderMap::with_capacity(
         params.iter().filter(|(name, _)| name.starts_with(b"HTTP_")).take(MAX_HEADERS).count(),
     );
-    let (mut is_readable, mut is_from_edge) = (true, false);
+    let (mut fault, mut is_from_edge) = (None, false);
     let text = params.text().clone();
     params.retain(|name, value| {
+        if !record::fits_a_record(name, value) {
+            fault = Some(Code::TooLarge);
+        }
         // Not a header, which a visitor could send.
         if name == b"STOCKGATE_EDGE" {
             is_from_edge = true;
@@ -227,17 +256,18 @@ fn head(mut params: Params, trusted: &IpSet) -> Result<Head, Code> {
         let Some(name) = name.strip_prefix(b"HTTP_").and_then(header_name) else { return true };
         match HeaderValue::from_maybe_shared(text.slice_ref(value)) {
             Ok(value) if headers.len() < MAX_HEADERS => drop(headers.insert(name, value)),
-            _ => is_readable = false,
+            Ok(_) => fault = Some(Code::TooLarge),
+            Err(_) => fault = Some(Code::BadRequest),
         }
         false
     });
+    fault.map_or(Ok(()), Err)?;
     let get = |name| params.get(name).unwrap_or_default();
-    match HeaderValue::from_maybe_shared(text.slice_ref(get("CONTENT_TYPE"))) {
-        Ok(content_type) if content_type.is_empty() => drop(headers.remove(header::CONTENT_TYPE)),
-        Ok(content_type) if is_readable => drop(headers.insert(header::CONTENT_TYPE, content_type)),
-        _ => is_readable = false,
-    }
-    let method = Method::from_bytes(get("REQUEST_METHOD")).ok().filter(|_| is_readable).ok_or(Code::BadRequest)?;
+    match HeaderValue::from_maybe_shared(text.slice_ref(get("CONTENT_TYPE"))).map_err(|_| Code::BadRequest)? {
+        content_type if content_type.is_empty() => headers.remove(header::CONTENT_TYPE),
+        content_type => headers.insert(header::CONTENT_TYPE, content_type),
+    };
+    let method = Method::from_bytes(get("REQUEST_METHOD")).map_err(|_| Code::BadRequest)?;
 
     let uri = params.get("REQUEST_URI").unwrap_or_else(|| get("SCRIPT_NAME"));
     let path = text.slice_ref(&uri[..memchr::memchr2(b'?', b'#', uri).unwrap_or(uri.len())]);

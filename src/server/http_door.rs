@@ -1,6 +1,7 @@
 //! The HTTP front door: turns what Nginx sends into the gate's view of a request.
 
 use std::convert::Infallible;
+use std::error::Error;
 use std::future::poll_fn;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
@@ -21,6 +22,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::connection::{Activity, LINGER, Stall, WatchedBody, WatchedSocket};
+use super::room::Seat;
 use crate::clock;
 use crate::config::Code;
 use crate::filter::{IpSet, client_address};
@@ -31,9 +33,9 @@ use crate::telemetry::Sampler;
 use crate::upstream::Inflow;
 use crate::upstream::socket::Socket;
 
-const MAX_HEAD: usize = 64 * 1024;
-/// How long a kept connection stays after a drain begins, in case Nginx is just sending on it.
-const DRAIN_GRACE: Duration = Duration::from_millis(250);
+pub const MAX_HEAD: usize = 64 * 1024;
+/// How long a kept connection stays once it is to close, in case Nginx is just sending on it.
+const CLOSING_GRACE: Duration = Duration::from_millis(250);
 const LOCAL: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -41,22 +43,26 @@ const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto")
 /// The shipped Nginx config moves a query that `Uri` would reject into this header, and leaves its name in its place.
 const RAW_QUERY: &str = "stockgate-query";
 
-pub async fn serve(lobby: &Lobby, mut socket: Socket, peer: Option<IpAddr>) {
+pub async fn serve(lobby: &Lobby, mut socket: Socket, peer: Option<IpAddr>, seat: Seat) {
     let gate = &lobby.gate;
-    let activity = Arc::new(Activity::default());
+    let activity = Arc::new(Activity::new(seat));
     let (is_closing, had_body) = (AtomicBool::new(false), AtomicBool::new(false));
     let service = service_fn(|request: Request<Incoming>| {
-        activity.start_request();
+        let fits = activity.start_request(&request.body().size_hint());
         had_body.store(!request.body().is_end_stream(), Ordering::Relaxed);
         let rules = gate.rules();
         let visit = visit(request, peer, &rules.config.trusted_proxies);
         let (activity, is_closing) = (activity.clone(), &is_closing);
         async move {
-            let mut response = lobby.answer(rules, visit).await;
+            let mut response = if fits {
+                lobby.answer(rules, visit).await
+            } else {
+                gate.refuse(&rules, Code::Overloaded.into(), None, visit.head)
+            };
             if is_closing.load(Ordering::Relaxed) {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
-            Ok::<_, Infallible>(response.map(|body| WatchedBody { body, activity }))
+            Ok::<_, Infallible>(response.map(|body| WatchedBody::new(body, activity)))
         }
     });
 
@@ -84,12 +90,16 @@ pub async fn serve(lobby: &Lobby, mut socket: Socket, peer: Option<IpAddr>) {
                     return Poll::Pending;
                 }
                 is_watching = true;
-                if !is_closing.load(Ordering::Relaxed) && (is_draining || drain.as_mut().poll(context).is_ready()) {
+                if !is_closing.load(Ordering::Relaxed)
+                    && (is_draining
+                        || drain.as_mut().poll(context).is_ready()
+                        || tick.is_elapsed() && activity.seat.is_wanted())
+                {
                     is_closing.store(true, Ordering::Relaxed);
-                    tick.as_mut().reset(Instant::now() + DRAIN_GRACE);
+                    tick.as_mut().reset(Instant::now() + CLOSING_GRACE);
                 }
                 std::task::ready!(tick.as_mut().poll(context));
-                match activity.stall(&mut quiet, interval, patience) {
+                match activity.stall(&mut quiet, interval, &gate.rules().config.limits) {
                     Some(Stall::Head) => return Poll::Ready(Some(Code::TooSlow)),
                     Some(Stall::Idle | Stall::Reader) => return Poll::Ready(None),
                     None if is_closing.load(Ordering::Relaxed) => Pin::new(&mut connection).graceful_shutdown(),
@@ -101,13 +111,18 @@ pub async fn serve(lobby: &Lobby, mut socket: Socket, peer: Option<IpAddr>) {
         })
         .await
     };
+    activity.seat.shrink();
     if last_word.is_some() || had_body.load(Ordering::Relaxed) {
         let _ = Box::pin(timeout(LINGER, close_gently(gate, socket, peer, last_word))).await;
     }
 }
 
 fn unparsed(error: &hyper::Error) -> Option<Code> {
-    if error.is_parse_too_large() { Some(Code::TooLarge) } else { error.is_parse().then_some(Code::BadRequest) }
+    match error.source().and_then(|cause| cause.downcast_ref()).map(io::Error::kind) {
+        Some(io::ErrorKind::OutOfMemory) => Some(Code::Overloaded),
+        _ if error.is_parse_too_large() => Some(Code::TooLarge),
+        _ => error.is_parse().then_some(Code::BadRequest),
+    }
 }
 
 /// Closing a socket with unread input resets it, and the peer may then lose the answer.

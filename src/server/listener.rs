@@ -5,17 +5,21 @@ use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Context;
 use socket2::{Domain, SockAddr, Type};
 use tokio::net::{TcpListener, UnixListener};
 use tokio_util::either::Either;
 
+use crate::clock;
 use crate::config::Address;
+use crate::telemetry::Sampler;
 use crate::upstream::socket::Socket;
 
 /// The kernel lowers this to `somaxconn`.
 const BACKLOG: i32 = 65_535;
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
 
 /// A listening socket that belongs to no thread yet.
 pub struct Bound(socket2::Socket);
@@ -91,7 +95,19 @@ fn bind_unix(path: &Path, mode: u32) -> io::Result<socket2::Socket> {
 
 impl Listener {
     /// A peer on a unix socket has no address.
-    pub async fn accept(&self) -> io::Result<(Socket, Option<IpAddr>)> {
+    pub async fn accept(&self) -> (Socket, Option<IpAddr>) {
+        static LOG: Sampler = Sampler::every_seconds(5);
+        loop {
+            match self.try_accept().await {
+                Ok(accepted) => return accepted,
+                Err(error) if LOG.is_due(clock::now()) => tracing::error!(%error, "cannot accept a connection"),
+                Err(_) => {}
+            }
+            tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+        }
+    }
+
+    async fn try_accept(&self) -> io::Result<(Socket, Option<IpAddr>)> {
         Ok(match self {
             Self::Tcp(listener) => {
                 let (stream, peer) = listener.accept().await?;
@@ -99,12 +115,5 @@ impl Listener {
             }
             Self::Unix(listener) => (Either::Right(listener.accept().await?.0), None),
         })
-    }
-
-    pub async fn serve(self, router: axum::Router) -> io::Result<()> {
-        match self {
-            Self::Tcp(listener) => axum::serve(listener, router).await,
-            Self::Unix(listener) => axum::serve(listener, router).await,
-        }
     }
 }

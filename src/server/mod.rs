@@ -1,9 +1,12 @@
 //! Wires a gate together, runs it, and drains it.
 
+mod admin_door;
 mod connection;
+mod descriptors;
 mod fastcgi_door;
 mod http_door;
 mod listener;
+mod room;
 mod systemd;
 mod worker;
 
@@ -28,13 +31,12 @@ const DRAIN_MARGIN: Duration = Duration::from_secs(2);
 
 /// Runs until TERM or INT.
 pub fn run(config: Config, sources: Sources) -> anyhow::Result<()> {
-    // Best effort: each connection and each request at the shop takes a descriptor.
-    let _ = rlimit::increase_nofile_limit(1 << 20);
     let inherited = systemd::inherited_sockets().into_iter().map(Bound::inherit).collect::<Result<_, _>>()?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(config, sources, inherited))
 }
 
 async fn serve(config: Config, sources: Sources, mut inherited: Vec<Bound>) -> anyhow::Result<()> {
+    let open_files = descriptors::raise_limit();
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let hangups = signal(SignalKind::hangup())?;
     let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
@@ -60,8 +62,9 @@ async fn serve(config: Config, sources: Sources, mut inherited: Vec<Bound>) -> a
     let lobby = Lobby::new(gate.clone());
     lobby.get_ready().await;
     let exit = CancellationToken::new();
-    let workers = Workers::start(&lobby, &doors, &exit)?;
-    tokio::spawn(admin_socket.register()?.serve(admin.clone().router()));
+    let workers = Workers::start(&lobby, &doors, open_files, &exit)?;
+    let patience = gate.rules().config.limits.client_timeout;
+    tokio::spawn(admin_door::serve(admin_socket.register()?, admin.clone().router(), patience));
     tokio::spawn(reload_on(hangups, admin));
     tokio::spawn(ledger.clone().keep_up());
     tokio::spawn(gate.clone().keep_up());

@@ -1,20 +1,17 @@
 //! The threads that answer requests. Each has a runtime of its own, so a connection never leaves its thread.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::listener::{Bound, Listener};
-use super::{fastcgi_door, http_door};
+use super::room::Room;
+use super::{descriptors, fastcgi_door, http_door};
 use crate::config::Protocol;
+use crate::lane;
 use crate::lobby::Lobby;
-use crate::telemetry::Sampler;
-use crate::{clock, lane};
 
-const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
 /// The most connections that are served before the fast lane gets its next turn.
 const TASKS_BETWEEN_POLLS: u32 = 32;
 
@@ -25,10 +22,16 @@ pub struct Workers {
 
 impl Workers {
     /// The threads run until `exit`, because purchases outlive their connections.
-    pub fn start(lobby: &Arc<Lobby>, doors: &[(Protocol, Bound)], exit: &CancellationToken) -> std::io::Result<Self> {
+    pub fn start(
+        lobby: &Arc<Lobby>,
+        doors: &[(Protocol, Bound)],
+        open_files: usize,
+        exit: &CancellationToken,
+    ) -> std::io::Result<Self> {
         let config = lobby.gate.rules().config.clone();
         let threads = config.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-        let room = Arc::new(Semaphore::new(config.limits.max_connections));
+        let connections = descriptors::most_connections(open_files, &lobby.gate.rules(), threads);
+        let room = Room::new(connections, config.limits.max_buffered);
         let tasks = TaskTracker::new();
         for _ in 0..threads {
             let runtime = tokio::runtime::Builder::new_current_thread()
@@ -57,31 +60,20 @@ impl Workers {
     }
 }
 
-async fn accept(lobby: Arc<Lobby>, door: Protocol, listener: Listener, room: Arc<Semaphore>, tasks: TaskTracker) {
-    static LOG: Sampler = Sampler::every_seconds(5);
+async fn accept(lobby: Arc<Lobby>, door: Protocol, listener: Listener, room: Arc<Room>, tasks: TaskTracker) {
     let accept_all = async {
         loop {
-            match listener.accept().await {
-                Ok((socket, peer)) => {
-                    let Ok(permit) = room.clone().acquire_owned().await else { return };
-                    let lobby = lobby.clone();
-                    tasks.spawn(async move {
-                        match door {
-                            Protocol::Http => Box::pin(http_door::serve(&lobby, socket, peer)).await,
-                            Protocol::FastCgi => Box::pin(fastcgi_door::serve(&lobby, socket, peer)).await,
-                        }
-                        drop(permit);
-                    });
-                    // Lets the other threads take their share of a burst.
-                    tokio::task::yield_now().await;
+            let (socket, peer) = listener.accept().await;
+            let Some(seat) = room.seat().await else { return };
+            let lobby = lobby.clone();
+            tasks.spawn(async move {
+                match door {
+                    Protocol::Http => Box::pin(http_door::serve(&lobby, socket, peer, seat)).await,
+                    Protocol::FastCgi => Box::pin(fastcgi_door::serve(&lobby, socket, peer, seat)).await,
                 }
-                Err(error) => {
-                    if LOG.is_due(clock::now()) {
-                        tracing::error!(%error, "cannot accept a connection");
-                    }
-                    tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
-                }
-            }
+            });
+            // Lets the other threads take their share of a burst.
+            tokio::task::yield_now().await;
         }
     };
     lobby.gate.draining.run_until_cancelled(accept_all).await;

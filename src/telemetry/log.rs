@@ -3,21 +3,18 @@
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicI64, Ordering};
 
+use super::stderr::{Lines, Writer};
 use crate::config::Log;
 use crate::sale::Millis;
 
-pub fn start_logging(settings: Log) {
-    let log = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_max_level(settings.level)
-        .with_target(false)
-        // Reporting a failed write would panic when standard error is closed or its disk is full.
-        .log_internal_errors(false);
+pub fn start_logging(settings: Log) -> std::io::Result<Writer> {
+    let log = tracing_subscriber::fmt().with_writer(|| Lines).with_max_level(settings.level).with_target(false);
     if settings.is_json {
         log.json().flatten_event(true).init();
     } else {
         log.with_ansi(std::io::stderr().is_terminal()).init();
     }
+    Writer::start()
 }
 
 /// Lets one event through in each period, so that a crowd cannot flood the log.

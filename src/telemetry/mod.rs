@@ -4,6 +4,7 @@ mod addresses;
 mod history;
 mod log;
 mod requests;
+mod stderr;
 
 use std::time::Duration;
 

@@ -12,9 +12,12 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, BodyStream, Either, Full, StreamBody};
 use hyper::body::{Body as _, Frame};
 use memmap2::Mmap;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::error::Elapsed;
+use tokio::time::{Instant, timeout};
 
+use crate::clock;
 use crate::config::Code;
+use crate::telemetry::Sampler;
 
 /// Beyond this a gathered body goes to disk.
 pub const IN_MEMORY: usize = 64 * 1024;
@@ -75,12 +78,15 @@ impl Inflow {
         Ok(byte)
     }
 
-    /// Fails if the sender pauses for longer than `patience`.
+    /// Fails if the sender pauses for longer than `patience`, or trickles.
     pub fn with_patience(self, patience: Duration) -> Self {
-        match self {
-            Self::Streaming { length, frames } => Self::Streaming { length, frames: watched(frames, patience, ()) },
-            whole => whole,
-        }
+        let Self::Streaming { length, frames } = self else { return self };
+        let next = |(mut frames, mut pace): (Frames, Pace)| async move {
+            let frame = pace.next_frame(&mut frames).await?.transpose()?;
+            Ok(frame.map(|frame| (frame, (frames, pace))))
+        };
+        let frames = StreamBody::new(stream::try_unfold((frames, Pace::new(patience)), next)).boxed_unsync();
+        Self::Streaming { length, frames }
     }
 
     pub(super) fn into_body(self) -> Body {
@@ -88,6 +94,27 @@ impl Inflow {
             Self::Whole(bytes) => Either::Left(Full::new(bytes)),
             Self::Streaming { frames, .. } => Either::Right(frames),
         }
+    }
+}
+
+/// Holds a sender to `SLOWEST`. Only the time spent waiting for it counts.
+struct Pace {
+    longest_pause: Duration,
+    time_left: Duration,
+}
+
+impl Pace {
+    fn new(patience: Duration) -> Self {
+        Self { longest_pause: patience, time_left: patience }
+    }
+
+    async fn next_frame(&mut self, frames: &mut Frames) -> Result<Option<io::Result<Frame<Bytes>>>, Elapsed> {
+        let asked = Instant::now();
+        let frame = timeout(self.time_left.min(self.longest_pause), frames.frame()).await?;
+        let length = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()).map_or(0, Bytes::len);
+        let earned = Duration::from_secs_f64(length as f64 / SLOWEST);
+        self.time_left = self.time_left.saturating_sub(asked.elapsed()).saturating_add(earned);
+        Ok(frame)
     }
 }
 
@@ -122,11 +149,10 @@ impl Spool {
     }
 
     pub async fn gather(&self, frames: &mut Frames, limit: u64, patience: Duration) -> Result<Bytes, Code> {
-        let started = Instant::now();
+        let mut pace = Pace::new(patience);
         let (mut memory, mut file, mut length) = (Vec::new(), None, 0);
         loop {
-            let deadline = Instant::now().min(started + Duration::from_secs_f64(length as f64 / SLOWEST)) + patience;
-            let Some(frame) = timeout_at(deadline, frames.frame()).await.map_err(|_| Code::TooSlow)? else { break };
+            let Some(frame) = pace.next_frame(frames).await.map_err(|_| Code::TooSlow)? else { break };
             let Ok(chunk) = frame.map(Frame::into_data).map_err(|_| Code::BadRequest)? else { continue };
             length += chunk.len() as u64;
             if length > limit {
@@ -168,7 +194,10 @@ impl Spool {
 }
 
 fn no_room(error: io::Error) -> Code {
-    tracing::warn!(%error, "cannot keep a large body in state_dir");
+    static LOG: Sampler = Sampler::every_seconds(5);
+    if LOG.is_due(clock::now()) {
+        tracing::warn!(%error, "cannot keep a large body in state_dir");
+    }
     Code::Overloaded
 }
 

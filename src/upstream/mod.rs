@@ -164,8 +164,10 @@ impl Upstream {
             };
             let slot = timeout_at(deadline, backend.slots.take(class, self.settings.max_queue)).await;
             let slot = slot.ok().flatten().ok_or(Code::Overloaded)?;
-            if let Some(link) = backend.link(class).await {
-                return Ok(Connection { link, slot, backend: backend.clone() });
+            match backend.link(class).await {
+                Ok(link) => return Ok(Connection { link, slot, backend: backend.clone() }),
+                Err(error) if socket::is_own_shortage(&error) => return Err(Code::Overloaded),
+                Err(_) => {}
             }
         }
     }
@@ -200,10 +202,10 @@ impl Backend {
         retry_at != 0 && !(uptime_millis(Duration::ZERO) >= retry_at && claim_probe())
     }
 
-    async fn link(&self, class: Class) -> Option<Link> {
+    async fn link(&self, class: Class) -> io::Result<Link> {
         match self.kept.take(class).filter(|_| !self.is_down()) {
-            Some(kept) => Some(kept),
-            None => self.fresh_link().await.ok(),
+            Some(kept) => Ok(kept),
+            None => self.fresh_link().await,
         }
     }
 
@@ -227,6 +229,9 @@ impl Backend {
     async fn dial(&self) -> io::Result<Socket> {
         let server = &self.server.address;
         let socket = timeout(CONNECT_TIMEOUT, socket::connect(server)).await.unwrap_or_else(|late| Err(late.into()));
+        if socket.as_ref().is_err_and(socket::is_own_shortage) {
+            return socket;
+        }
         let retry_at = if socket.is_ok() { 0 } else { uptime_millis(PASS_OVER_FOR) };
         match (&socket, self.retry_at.swap(retry_at, Ordering::Relaxed)) {
             (Err(error), 0) => tracing::error!(%server, %error, "the shop's server is down"),

@@ -31,6 +31,13 @@ pub fn has_closed(socket: &Socket) -> bool {
     !read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
 }
 
+/// The gate is out of file descriptors or memory, which says nothing about the server.
+pub fn is_own_shortage(error: &io::Error) -> bool {
+    const ENFILE: i32 = 23;
+    const EMFILE: i32 = 24;
+    matches!(error.raw_os_error(), Some(ENFILE | EMFILE)) || error.kind() == io::ErrorKind::OutOfMemory
+}
+
 /// Trusts the system's certificates.
 pub fn tls_connector() -> anyhow::Result<TlsConnector> {
     let mut roots = rustls::RootCertStore::empty();

@@ -101,7 +101,7 @@ fn a_stalled_upload_takes_no_slot() {
 #[test]
 fn connections_beyond_the_cap_wait_their_turn() {
     let shop = Shop::start();
-    let gate = Gate::start(Config::sale(&shop, 1).with("limits.max_connections = 1"));
+    let gate = Gate::start(Config::sale(&shop, 1).with("limits = { max_connections = 1, client_timeout = '10m' }"));
     let hold = shop.hold("php");
     let mut first = gate.begin(get("/echo.php?stall=php"));
     shop.wait_for_requests(1);

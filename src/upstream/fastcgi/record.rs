@@ -18,6 +18,8 @@ pub const RESPONDER: u8 = 1;
 /// No padding is added: FPM resets the connection if content and padding together pass this.
 pub const MAX_CONTENT: usize = 65_535;
 const HEADER: usize = 8;
+/// The lengths before a name and its value take at most this.
+const PAIR_LENGTHS: usize = 8;
 const SMALL_READ: usize = 2048;
 
 pub struct Record {
@@ -37,6 +39,10 @@ pub fn put_stream(out: &mut BytesMut, kind: u8, request_id: u16, bytes: &[u8]) {
     bytes.chunks(MAX_CONTENT).for_each(|chunk| put(out, kind, request_id, chunk));
 }
 
+pub fn fits_a_record(name: &[u8], value: &[u8]) -> bool {
+    PAIR_LENGTHS + name.len() + value.len() <= MAX_CONTENT
+}
+
 /// Writes a PARAMS stream in which no pair spans two records, as FPM needs.
 pub struct ParamsWriter<'a> {
     out: &'a mut BytesMut,
@@ -52,12 +58,11 @@ impl<'a> ParamsWriter<'a> {
 
     pub fn put(&mut self, name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
         let (name, value) = (name.as_ref(), value.as_ref());
-        let size = 8 + name.len() + value.len();
-        if size > MAX_CONTENT {
+        if !fits_a_record(name, value) {
             self.is_too_large = true;
             return;
         }
-        if self.pending.len() + size > MAX_CONTENT {
+        if self.pending.len() + PAIR_LENGTHS + name.len() + value.len() > MAX_CONTENT {
             put(self.out, PARAMS, self.request_id, &std::mem::take(&mut self.pending));
         }
         for length in [name.len(), value.len()] {
@@ -116,17 +121,37 @@ impl<R: AsyncRead + Unpin> RecordReader<R> {
             if let Some(record) = self.next_buffered()? {
                 return Ok(record);
             }
-            // Small for the usual short message, and larger once a record turns out not to fit. While the last message
-            // is still in use, the room behind it will do.
-            if !self.buffer.is_empty() {
-                let length = self.buffer.get(4).map_or(0, |high| usize::from(*high) << 8);
-                self.buffer.reserve(length + SMALL_READ);
-            } else if !self.buffer.try_reclaim(SMALL_READ) && self.buffer.capacity() < SMALL_READ / 8 {
-                self.buffer.reserve(SMALL_READ);
+            self.read_more().await?;
+        }
+    }
+
+    /// The length of the next record's content, before any memory is spent on it. Cancel safe.
+    pub async fn next_length(&mut self) -> io::Result<u16> {
+        loop {
+            if let Some(&[_, _, _, _, high, low, _, _]) = self.buffer.first_chunk::<HEADER>() {
+                return Ok(u16::from_be_bytes([high, low]));
             }
-            if self.source.read_buf(&mut self.buffer).await? == 0 {
-                return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the FastCGI peer closed the connection"));
-            }
+            self.read_more().await?;
+        }
+    }
+
+    /// Lets go of a buffer that large records have grown.
+    pub fn shrink(&mut self) {
+        self.buffer = BytesMut::from(&self.buffer[..]);
+    }
+
+    async fn read_more(&mut self) -> io::Result<()> {
+        // Small for the usual short message, and larger once a record turns out not to fit. While the last message
+        // is still in use, the room behind it will do.
+        if !self.buffer.is_empty() {
+            let length = self.buffer.get(4).map_or(0, |high| usize::from(*high) << 8);
+            self.buffer.reserve(length + SMALL_READ);
+        } else if !self.buffer.try_reclaim(SMALL_READ) && self.buffer.capacity() < SMALL_READ / 8 {
+            self.buffer.reserve(SMALL_READ);
+        }
+        match self.source.read_buf(&mut self.buffer).await? {
+            0 => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the FastCGI peer closed the connection")),
+            _ => Ok(()),
         }
     }
 

@@ -9,19 +9,7 @@ use std::time::Duration;
 use socket2::{Domain, Socket, Type};
 
 use super::*;
-
-const BEGIN: u8 = 1;
-const PARAMS: u8 = 4;
-const STDIN: u8 = 5;
-
-fn record(kind: u8, content: &[u8]) -> Vec<u8> {
-    let [high, low] = (content.len() as u16).to_be_bytes();
-    [&[1, kind, 0, 1, high, low, 0, 0], content].concat()
-}
-
-fn begin() -> Vec<u8> {
-    record(BEGIN, &[0, 1, 0, 0, 0, 0, 0, 0])
-}
+use crate::harness::fastcgi::{PARAMS, STDIN, begin, record};
 
 /// All of a purchase but its body.
 fn opening(script: &Path, length: &str) -> Vec<u8> {
@@ -33,11 +21,7 @@ fn opening(script: &Path, length: &str) -> Vec<u8> {
         ("CONTENT_LENGTH", length),
         ("HTTP_COOKIE", "uid=ann"),
     ];
-    let pair = |(name, value): (&str, &str)| {
-        [&[name.len() as u8][..], &(value.len() as u32 | 1 << 31).to_be_bytes(), name.as_bytes(), value.as_bytes()]
-            .concat()
-    };
-    [begin(), record(PARAMS, &params.map(pair).concat()), record(PARAMS, b"")].concat()
+    fastcgi::opening(params)
 }
 
 fn purchase(script: &Path, length: &str) -> Vec<u8> {

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use socket2::Socket;
 
 use super::wait::{PATIENCE, wait_for};
-use super::{Reply, Request};
+use super::{Reply, Request, fastcgi};
 
 /// Anything that answers HTTP.
 pub trait Server {
@@ -94,6 +94,13 @@ impl Connection {
     #[track_caller]
     pub fn reply(&mut self) -> Reply {
         self.try_reply().expect("a whole reply")
+    }
+
+    #[track_caller]
+    pub fn fastcgi_reply(&mut self) -> Reply {
+        fastcgi::read_as_http(&mut self.input)
+            .and_then(|reply| Reply::read(&mut &*reply, false))
+            .expect("a whole reply")
     }
 
     pub fn try_reply(&mut self) -> io::Result<Reply> {

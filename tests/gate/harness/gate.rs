@@ -46,6 +46,18 @@ impl Gate {
         gate
     }
 
+    /// Starts it in its folder, through a command that ends by executing its arguments, such as `prlimit`.
+    pub fn start_under(wrapper: &[&str], config: impl Display) -> Self {
+        let mut gate = Self::stopped(config);
+        let (run, mut command) = (gate.command(&["run"]), Command::new(wrapper[0]));
+        command.args(&wrapper[1..]).arg(run.get_program()).args(run.get_args()).current_dir(gate.folder.path());
+        for (name, _) in run.get_envs() {
+            command.env_remove(name);
+        }
+        gate.launch(&mut command);
+        gate
+    }
+
     /// A gate that is configured, but not running yet.
     pub fn stopped(config: impl Display) -> Self {
         Self::new(config, Some(Port::claim()))
@@ -94,6 +106,11 @@ impl Gate {
 
     pub fn resident_bytes(&self) -> usize {
         self.process.as_ref().expect("a running gate").resident_bytes()
+    }
+
+    /// `None` lifts the limit again.
+    pub fn limit_open_files(&self, limit: Option<u64>) {
+        self.process.as_ref().expect("a running gate").limit_open_files(limit);
     }
 
     pub fn signal(&self, signal: Signal) {

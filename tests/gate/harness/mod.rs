@@ -5,6 +5,7 @@ mod client;
 mod config;
 mod crowd;
 mod database;
+pub mod fastcgi;
 mod gate;
 mod nginx;
 mod port;

@@ -8,7 +8,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 
 use regex::Regex;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, prlimit};
 
 use super::Endpoint;
 use super::wait::{wait_for, wait_until};
@@ -88,6 +88,12 @@ impl Process {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
         let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
         line.trim_end_matches("kB").trim().parse::<usize>().unwrap() * 1024
+    }
+
+    pub fn limit_open_files(&self, limit: Option<u64>) {
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        prlimit(Some(Pid::from_child(&self.child)), Resource::Nofile, Rlimit { current: limit.or(maximum), maximum })
+            .unwrap();
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 use std::net::Ipv4Addr;
+use std::path::Path;
+
+use super::fastcgi;
 
 const BROWSER: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0";
 
@@ -111,6 +114,26 @@ impl Request {
         }
         self.body = framed;
         self.without("Content-Length").header("Transfer-Encoding", "chunked")
+    }
+
+    /// As Nginx would pass it on, for a path that names its script.
+    pub fn fastcgi_bytes(&self, root: &Path) -> Vec<u8> {
+        let (path, query) = self.target.split_once('?').unwrap_or((&self.target, ""));
+        let script = format!("{}{path}", root.display());
+        let variable = |name: &str| match name.to_uppercase().replace('-', "_") {
+            name if name.starts_with("CONTENT_") => name,
+            name => format!("HTTP_{name}"),
+        };
+        let headers: Vec<_> = self.headers.iter().map(|(name, value)| (variable(name), value)).collect();
+        let params = [
+            ("REQUEST_METHOD", &*self.method),
+            ("REQUEST_URI", &self.target),
+            ("QUERY_STRING", query),
+            ("SCRIPT_NAME", path),
+            ("SCRIPT_FILENAME", &script),
+        ];
+        let params = params.into_iter().chain(headers.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        [fastcgi::opening(params), fastcgi::stream(fastcgi::STDIN, &self.body)].concat()
     }
 
     pub fn bytes(&self) -> Vec<u8> {
