@@ -30,7 +30,7 @@ pub struct Described {
 }
 
 impl Described {
-    pub fn into_visit(self, config: &Config) -> anyhow::Result<Visit> {
+    pub fn into_visit(self, config: &Config) -> anyhow::Result<Box<Visit>> {
         let mut headers = HeaderMap::new();
         for (name, value) in &self.headers {
             headers.try_append(HeaderName::try_from(name)?, HeaderValue::try_from(value)?)?;

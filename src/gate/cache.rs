@@ -80,7 +80,7 @@ impl Page {
 }
 
 impl Gate {
-    pub(super) async fn serve_cached(self: &Arc<Self>, rules: &Arc<Rules>, route: usize, visit: Visit) -> Served {
+    pub(super) async fn serve_cached(self: &Arc<Self>, rules: &Arc<Rules>, route: usize, visit: Box<Visit>) -> Served {
         let settings = &rules.config.routes[route].caching;
         let Some(key) = key(rules, settings, &visit.head) else {
             return Box::pin(self.pass(rules, Class::Browse, visit)).await;

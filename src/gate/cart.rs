@@ -40,7 +40,7 @@ impl Gate {
     }
 
     /// A change to a cart that names no sale item, though it may remove one.
-    pub(super) async fn edit_cart(self: &Arc<Self>, rules: &Rules, party: Party, visit: Visit) -> Served {
+    pub(super) async fn edit_cart(self: &Arc<Self>, rules: &Rules, party: Party, visit: Box<Visit>) -> Served {
         let turn = match self.take_turn(rules, &party, Purpose::ChangeCart).await {
             Err(_) if rules.config.shadow => return self.forward_ordinary(rules, Class::Browse, visit, None).await,
             turn => Arc::new(turn?),

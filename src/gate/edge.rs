@@ -30,7 +30,7 @@ const MAX_NOTE: usize = 2750;
 impl Gate {
     /// As `refuse`, for a request that came through the edge file.
     #[inline(never)]
-    pub(super) fn refuse_at_edge(&self, rules: &Rules, refusal: Refusal, visit: Visit) -> Response<Body> {
+    pub(super) fn refuse_at_edge(&self, rules: &Rules, refusal: Refusal, visit: Box<Visit>) -> Response<Body> {
         let note = self.note_for_edge(rules, refusal, &visit);
         let mut response = self.refuse(rules, refusal, visit.route, visit.head);
         response.headers_mut().extend(note.map(|note| (EDGE, note)));

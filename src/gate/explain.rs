@@ -30,7 +30,7 @@ pub struct ExplainedItem {
 }
 
 impl Gate {
-    pub async fn explain(&self, mut visit: Visit) -> Explanation {
+    pub async fn explain(&self, mut visit: Box<Visit>) -> Explanation {
         let rules = self.rules.load_full();
         visit.is_trial = true;
         let (verdict, detail) = match self.admit(&rules, &mut visit).await {

@@ -98,14 +98,15 @@ pub struct Visit {
 }
 
 impl Visit {
-    pub fn new(head: Head, body: Inflow) -> Self {
-        Self { head, body, route: None, is_trial: false }
+    /// Boxed, since each future that it passes through would otherwise keep room for it twice.
+    pub fn new(head: Head, body: Inflow) -> Box<Self> {
+        Box::new(Self { head, body, route: None, is_trial: false })
     }
 
     /// Only of a request whose body has been gathered.
-    fn copy(&self) -> Option<Self> {
+    fn copy(&self) -> Option<Box<Self>> {
         let Inflow::Whole(body) = &self.body else { return None };
-        Some(Self { head: self.head.clone(), body: Inflow::Whole(body.clone()), ..*self })
+        Some(Box::new(Self { head: self.head.clone(), body: Inflow::Whole(body.clone()), ..*self }))
     }
 }
 
@@ -172,7 +173,7 @@ impl Gate {
         self.rules.store(Arc::new(Rules::new(config, &self.ledger, Some(&old))));
     }
 
-    pub async fn answer(self: &Arc<Self>, rules: Guard<Arc<Rules>>, mut visit: Visit) -> Response<Body> {
+    pub async fn answer(self: &Arc<Self>, rules: Guard<Arc<Rules>>, mut visit: Box<Visit>) -> Response<Body> {
         self.telemetry.addresses.count(visit.head.client);
         let admission = match self.admit(&rules, &mut visit).await {
             Ok(Admission::Repeat(_)) if rules.config.shadow => Admission::Pass(Class::Browse),
@@ -182,19 +183,19 @@ impl Gate {
             Err(refusal) => return self.refuse(&rules, refusal, visit.route, visit.head),
         };
         // Boxed, so that a loser's future stays small.
-        Box::pin(self.serve(Guard::into_inner(rules), admission, Box::new(visit))).await
+        Box::pin(self.serve(Guard::into_inner(rules), admission, visit)).await
     }
 
     async fn serve(self: &Arc<Self>, rules: Arc<Rules>, admission: Admission, visit: Box<Visit>) -> Response<Body> {
         let (route, head) = (visit.route, refusal::what_rendering_needs(&visit.head));
         let served = match admission {
-            Admission::Pass(class) => Box::pin(self.pass(&rules, class, *visit)).await,
-            Admission::Preflight => Box::pin(self.pass_preflight(&rules, *visit)).await,
-            Admission::Edit(party) => Box::pin(self.edit_cart(&rules, *party, *visit)).await,
-            Admission::Cache(route) => Box::pin(self.serve_cached(&rules, route, *visit)).await,
+            Admission::Pass(class) => Box::pin(self.pass(&rules, class, visit)).await,
+            Admission::Preflight => Box::pin(self.pass_preflight(&rules, visit)).await,
+            Admission::Edit(party) => Box::pin(self.edit_cart(&rules, *party, visit)).await,
+            Admission::Cache(route) => Box::pin(self.serve_cached(&rules, route, visit)).await,
             Admission::Repeat(follower) => follower.answer().await,
             Admission::Purchase(purchase) => {
-                let spare = rules.config.shadow.then(|| visit.copy().map(Box::new)).flatten();
+                let spare = rules.config.shadow.then(|| visit.copy()).flatten();
                 let served = match self.buy(&rules, purchase, visit) {
                     Ok(follower) => follower.answer().await,
                     Err(refusal) => Err(refusal),
@@ -202,7 +203,7 @@ impl Gate {
                 match (served, spare) {
                     (Err(refusal), Some(spare)) if refusal.code != Code::OutcomeUnknown => {
                         self.only_note(refusal, &head);
-                        Box::pin(self.pass(&rules, Class::Browse, *spare)).await
+                        Box::pin(self.pass(&rules, Class::Browse, spare)).await
                     }
                     (served, _) => served,
                 }

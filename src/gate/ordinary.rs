@@ -23,7 +23,7 @@ use crate::{buyer, clock, lane};
 const UPLOAD_BYTES_A_SECOND: u64 = 64 * 1024;
 
 impl Gate {
-    pub(super) async fn pass(self: &Arc<Self>, rules: &Arc<Rules>, class: Class, mut visit: Visit) -> Served {
+    pub(super) async fn pass(self: &Arc<Self>, rules: &Arc<Rules>, class: Class, mut visit: Box<Visit>) -> Served {
         if !visit.body.can_stream() {
             let limits = &rules.config.limits;
             visit.body.gather(&self.spool, limits.max_upload, limits.client_timeout).await?;
@@ -59,7 +59,7 @@ impl Gate {
         self: &Arc<Self>,
         rules: &Rules,
         class: Class,
-        visit: Visit,
+        visit: Box<Visit>,
         visitor: Option<(Party, Arc<Turn>)>,
     ) -> Served {
         let upstream = rules.upstream(visit.route.filter(|_| class == Class::Callback)).clone();
@@ -81,7 +81,7 @@ impl Gate {
     }
 
     /// Many scripts ignore the method, so a preflight goes on without anything that a purchase needs.
-    pub(super) async fn pass_preflight(self: &Arc<Self>, rules: &Arc<Rules>, mut visit: Visit) -> Served {
+    pub(super) async fn pass_preflight(self: &Arc<Self>, rules: &Arc<Rules>, mut visit: Box<Visit>) -> Served {
         let head = &mut visit.head;
         head.rewrite(head.method.clone(), head.target.with_query(None));
         let (config, dialect) = (&rules.config, &rules.config.dialect);

@@ -72,7 +72,7 @@ impl Lobby {
     }
 
     /// Every request comes through here, from either door.
-    pub async fn answer(&self, rules: Guard<Arc<Rules>>, mut visit: Visit) -> Response<Body> {
+    pub async fn answer(&self, rules: Guard<Arc<Rules>>, mut visit: Box<Visit>) -> Response<Body> {
         if !visit.head.target.path().starts_with(PREFIX) {
             return self.gate.answer(rules, visit).await;
         }

@@ -32,6 +32,7 @@ const KEEP_CONNECTION: u8 = 1;
 /// How often a kept connection looks up to see whether it should close.
 const IDLE_CHECK: Duration = Duration::from_millis(500);
 
+type Feed = mpsc::Sender<Bytes>;
 type Records = RecordReader<Socket>;
 
 pub async fn serve(lobby: &Lobby, socket: Socket, peer: Option<IpAddr>, seat: Seat) {
@@ -91,26 +92,32 @@ impl Exchange<'_> {
     async fn run(&mut self, lobby: &Lobby) -> io::Result<()> {
         let gate = &lobby.gate;
         let Limits { client_timeout, reader_timeout, .. } = gate.rules().config.limits;
-        let opening = match timeout(client_timeout, self.read_opening()).await {
-            Ok(Err(error)) if error.kind() == io::ErrorKind::OutOfMemory => Err(Code::Overloaded),
-            Ok(opening) => opening?,
-            Err(_) => Err(Code::TooSlow),
-        };
-        let rules = gate.rules();
-        let opening =
-            opening.and_then(|(params, length, body)| Ok((head(params, &rules.config.trusted_proxies)?, length, body)));
-        let response = match opening {
-            Err(code) => gate.refuse(&rules, code.into(), None, Head::unreadable(Ipv4Addr::LOCALHOST.into())),
-            Ok((head, length, small_body)) => {
-                let (feed, body) = small_body.map_or_else(|| piped(length), |body| (None, Inflow::Whole(body)));
+        let response = match self.open(gate, client_timeout).await? {
+            Err(code) => gate.refuse(&gate.rules(), code.into(), None, Head::unreadable(Ipv4Addr::LOCALHOST.into())),
+            Ok((visit, feed)) => {
+                let length = visit.body.length().unwrap_or(0);
                 tokio::select! {
                     biased;
-                    response = lobby.answer(rules, Visit::new(head, body)) => response,
+                    response = lobby.answer(gate.rules(), visit) => response,
                     error = self.listen(feed, length) => return Err(error),
                 }
             }
         };
         self.respond(response, reader_timeout).await
+    }
+
+    /// The request, and the way into its body if that is still to come.
+    async fn open(&mut self, gate: &Gate, patience: Duration) -> io::Result<Result<(Box<Visit>, Option<Feed>), Code>> {
+        let opening = match timeout(patience, self.read_opening()).await {
+            Ok(Err(error)) if error.kind() == io::ErrorKind::OutOfMemory => Err(Code::Overloaded),
+            Ok(opening) => opening?,
+            Err(_) => Err(Code::TooSlow),
+        };
+        Ok(opening.and_then(|(params, length, small_body)| {
+            let head = head(params, &gate.rules().config.trusted_proxies)?;
+            let (feed, body) = small_body.map_or_else(|| piped(length), |body| (None, Inflow::Whole(body)));
+            Ok((Visit::new(head, body), feed))
+        }))
     }
 
     /// The params, the body's length, and the body if it is small.
@@ -167,7 +174,7 @@ impl Exchange<'_> {
     }
 
     /// Feeds a large body to the gate, and then returns only when Nginx gives the request up.
-    async fn listen(&mut self, feed: Option<mpsc::Sender<Bytes>>, mut left: u64) -> io::Error {
+    async fn listen(&mut self, feed: Option<Feed>, mut left: u64) -> io::Error {
         loop {
             let chunk = match self.content(record::STDIN).await {
                 Ok(chunk) if !self.is_input_over && chunk.len() as u64 <= left => chunk,
@@ -228,7 +235,7 @@ impl Exchange<'_> {
 }
 
 /// A body that arrives through a channel. An empty chunk is its proper end.
-fn piped(length: u64) -> (Option<mpsc::Sender<Bytes>>, Inflow) {
+fn piped(length: u64) -> (Option<Feed>, Inflow) {
     let (feed, chunks) = mpsc::channel::<Bytes>(2);
     let frames = stream::try_unfold(chunks, async |mut chunks| {
         let chunk = chunks.recv().await.ok_or(io::ErrorKind::UnexpectedEof)?;

@@ -142,7 +142,7 @@ async fn close_gently(gate: &Gate, mut socket: Socket, peer: Option<IpAddr>, ref
     tokio::io::copy(&mut socket, &mut tokio::io::sink()).await.map(drop)
 }
 
-fn visit(request: Request<Incoming>, peer: Option<IpAddr>, trusted: &IpSet) -> Visit {
+fn visit(request: Request<Incoming>, peer: Option<IpAddr>, trusted: &IpSet) -> Box<Visit> {
     let (parts, body) = request.into_parts();
     let (target, headers, client) = (Target::Parsed(parts.uri), parts.headers, peer.unwrap_or(LOCAL));
     let mut head = Head::new(parts.method, target, headers, client);

@@ -90,7 +90,7 @@ pub fn parse_params(stream: Bytes) -> Option<Params> {
     fn length(rest: &mut &[u8]) -> Option<u32> {
         Some(if *rest.first()? < 0x80 { rest.get_u8().into() } else { rest.try_get_u32().ok()? & !(1 << 31) })
     }
-    let (mut places, mut rest) = (Vec::with_capacity(48), &stream[..]);
+    let (mut places, mut rest) = (Vec::with_capacity(40), &stream[..]);
     while !rest.is_empty() {
         let (name, value) = (length(&mut rest)?, length(&mut rest)?);
         let start = u32::try_from(stream.len() - rest.len()).ok()?;
