@@ -171,6 +171,7 @@ impl Gate {
         let old = self.rules.load_full();
         let config = config.unwrap_or_else(|| old.config.clone());
         self.rules.store(Arc::new(Rules::new(config, &self.ledger, Some(&old))));
+        self.ledger.drop_unused_shelves();
     }
 
     pub async fn answer(self: &Arc<Self>, rules: Guard<Arc<Rules>>, mut visit: Box<Visit>) -> Response<Body> {

@@ -21,6 +21,12 @@ const LANGUAGES: [&str; 2] = ["en", "zh"];
 #[derive(Default)]
 pub struct Rendered(DashMap<(CompactString, &'static str), (Weak<Sale>, Bytes)>);
 
+impl Rendered {
+    pub(super) fn sweep(&self) {
+        self.0.retain(|_, (sale, _)| sale.strong_count() > 0);
+    }
+}
+
 pub(super) fn file(name: &str) -> Result<Reply, Code> {
     let (content_type, text) = match name {
         "stockgate.js" => (JAVASCRIPT, include_str!("stockgate.js")),

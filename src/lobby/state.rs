@@ -19,6 +19,12 @@ const SHARED_FOR: Duration = Duration::from_millis(250);
 #[derive(Default)]
 pub struct Listings(DashMap<CompactString, (Duration, Bytes)>);
 
+impl Listings {
+    pub(super) fn sweep(&self) {
+        self.0.retain(|_, (until, _)| clock::uptime() < *until);
+    }
+}
+
 impl Lobby {
     pub(super) fn sale_state(&self, rules: &Rules, sale: &Sale) -> Reply {
         let write = || Bytes::from(self.write_state(rules, sale).unwrap_or_default());

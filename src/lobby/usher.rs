@@ -29,11 +29,13 @@ const MAX_TURNS: usize = 2000;
 const CLOCK_SKEW: Millis = 5000;
 
 impl Lobby {
-    /// Gives each sale of the config its secrets and its usher.
+    /// Gives each sale of the config its secrets and its usher, and forgets the sales that have left it.
     pub async fn keep_up(self: Arc<Self>) {
         let mut ushers = HashMap::default();
         loop {
             self.prepare(&mut ushers).await;
+            self.pages.sweep();
+            self.listings.sweep();
             tokio::time::sleep(TICK).await;
         }
     }

@@ -237,9 +237,30 @@ impl Book {
             }
             _ => {}
         }
+        if let Some(item) = entry.item().filter(|item| self.counts(item) == Counts::default()) {
+            self.items.remove(item);
+        }
     }
 }
 
 fn list<K: Ord>(listed: &mut BTreeMap<K, Arc<Entry>>, key: K, entry: &Arc<Entry>, sign: i64) {
     drop(if sign > 0 { listed.insert(key, entry.clone()) } else { listed.remove(&key) });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sale::rules;
+
+    #[test]
+    fn an_item_whose_records_are_removed_leaves_nothing_behind() {
+        let (mut book, item) = (Book::default(), ItemKey { sale: "phones".into(), id: "1001".into() });
+        let stock = rules::set_total(&book, &item, 5, 0).unwrap().writes.remove(0).entry.unwrap();
+        book.put(stock.clone());
+        assert_eq!(book.counts(&item).total, 5);
+
+        book.remove(&stock.id);
+
+        assert!(book.items.is_empty() && book.counters.is_empty(), "{book:?}");
+    }
 }

@@ -144,6 +144,11 @@ impl Ledger {
         shelves.entry(item.clone()).or_insert_with(|| Arc::new(Shelf::new(book.counts(item)))).clone()
     }
 
+    /// Or every item that was ever on sale would keep its own.
+    pub fn drop_unused_shelves(&self) {
+        self.memory.lock().shelves.retain(|_, shelf| Arc::strong_count(shelf) > 1);
+    }
+
     /// Resolves when an item has been added or removed since the last call. For one listener.
     pub async fn items_changed(&self) {
         self.items_changed.notified().await;

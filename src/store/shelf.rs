@@ -74,3 +74,23 @@ impl Shelf {
 fn taken(counts: Counts) -> i64 {
     counts.sold + counts.in_doubt
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use crate::sale::ItemKey;
+    use crate::store::Ledger;
+
+    #[test]
+    fn only_a_shelf_that_nobody_holds_is_dropped() {
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = Ledger::open(folder.path(), None).unwrap();
+        let shelf = |id: &str| ledger.shelf(&ItemKey { sale: "phones".into(), id: id.into() });
+        let (held, unused) = (shelf("1001"), Arc::downgrade(&shelf("1002")));
+
+        ledger.drop_unused_shelves();
+
+        assert!(Arc::ptr_eq(&held, &shelf("1001")) && unused.upgrade().is_none());
+    }
+}
