@@ -88,6 +88,7 @@ fn execute(command: Command, target: Sources) -> anyhow::Result<()> {
     match command {
         Command::Init(args) => init::run(&args, &target),
         Command::Run(settings) => {
+            server::survive_file_size_limit()?;
             let sources = settings.over(target);
             let (config, warnings) = sources.load()?;
             let _log = telemetry::start_logging(config.log)?;

@@ -88,6 +88,15 @@ async fn serve(config: Config, sources: Sources, mut inherited: Vec<Bound>) -> a
     Ok(())
 }
 
+/// Makes a write beyond `ulimit -f` fail, as on a full disk, instead of killing the gate. The log is such a file too,
+/// so this comes before its first line.
+pub fn survive_file_size_limit() -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let _entered = runtime.enter();
+    // Tokio's handler stays for the life of the process.
+    signal(SignalKind::from_raw(libc::SIGXFSZ)).map(drop)
+}
+
 async fn reload_on(mut hangups: Signal, admin: Arc<Admin>) {
     while hangups.recv().await.is_some() {
         systemd::say_reloading();

@@ -52,6 +52,16 @@ impl Endpoint {
         Ok(Connection { input: BufReader::new(socket), sent_head_request: false })
     }
 
+    /// Over the kept connection, or a new one, which is then kept if the server allows.
+    pub fn exchange(&self, kept: &mut Option<Connection>, request: &Request) -> io::Result<Reply> {
+        let mut connection = kept.take().map_or_else(|| self.try_connect(), Ok)?;
+        let reply = connection.exchange(request)?;
+        if reply.header("Connection") != Some("close") {
+            *kept = Some(connection);
+        }
+        Ok(reply)
+    }
+
     pub fn url(&self, scheme: &str) -> String {
         match self {
             Self::Tcp(address) => format!("{scheme}://{address}"),
@@ -129,7 +139,7 @@ impl Connection {
         }
     }
 
-    fn write_request(&mut self, bytes: &[u8]) {
+    pub(super) fn write_request(&mut self, bytes: &[u8]) {
         self.sent_head_request = bytes.starts_with(b"HEAD ");
         self.write(bytes);
     }

@@ -1,11 +1,10 @@
 //! Many requests at once, over kept connections.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use super::{Connection, Endpoint, Reply, Request, Server};
+use super::{Request, Server};
 
 pub struct Crowd {
     pub requests: usize,
@@ -23,7 +22,7 @@ impl Crowd {
             let mut kept = None;
             std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
                 .take_while(|&number| number < self.requests)
-                .map(|number| exchange(&endpoint, &mut kept, &request(number)))
+                .map(|number| endpoint.exchange(&mut kept, &request(number)))
                 .map(|reply| reply.map_or_else(|_| "no_reply".into(), |reply| reply.outcome()))
                 .collect::<Vec<String>>()
         };
@@ -47,13 +46,4 @@ impl Tally {
     pub fn assert_only(&self, outcomes: &[&str]) {
         assert!(self.0.keys().all(|outcome| outcomes.contains(&outcome.as_str())), "{self:?}");
     }
-}
-
-fn exchange(endpoint: &Endpoint, kept: &mut Option<Connection>, request: &Request) -> io::Result<Reply> {
-    let mut connection = kept.take().map_or_else(|| endpoint.try_connect(), Ok)?;
-    let reply = connection.exchange(request)?;
-    if reply.header("Connection") != Some("close") {
-        *kept = Some(connection);
-    }
-    Ok(reply)
 }

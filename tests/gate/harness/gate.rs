@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::process::{Folder, Process};
 use super::wait::poll;
-use super::{Endpoint, Finished, Port, Server, get, run, wait_until};
+use super::{Endpoint, Finished, Port, Reply, Request, Server, get, run, wait_until};
 
 const CONFIG: &str = "stockgate.toml";
 
@@ -49,12 +49,7 @@ impl Gate {
     /// Starts it in its folder, through a command that ends by executing its arguments, such as `prlimit`.
     pub fn start_under(wrapper: &[&str], config: impl Display) -> Self {
         let mut gate = Self::stopped(config);
-        let (run, mut command) = (gate.command(&["run"]), Command::new(wrapper[0]));
-        command.args(&wrapper[1..]).arg(run.get_program()).args(run.get_args()).current_dir(gate.folder.path());
-        for (name, _) in run.get_envs() {
-            command.env_remove(name);
-        }
-        gate.launch(&mut command);
+        gate.resume_under(wrapper);
         gate
     }
 
@@ -82,6 +77,20 @@ impl Gate {
         self.launch(&mut self.command(&["run"]));
     }
 
+    /// The same with no room for any file to grow, until `Process::limit_file_size` makes some.
+    pub fn resume_on_full_disk(&mut self) {
+        self.resume_under(&["prlimit", "--fsize=0:"]);
+    }
+
+    fn resume_under(&mut self, wrapper: &[&str]) {
+        let (run, mut command) = (self.command(&["run"]), Command::new(wrapper[0]));
+        command.args(&wrapper[1..]).arg(run.get_program()).args(run.get_args()).current_dir(self.folder.path());
+        for (name, _) in run.get_envs() {
+            command.env_remove(name);
+        }
+        self.launch(&mut command);
+    }
+
     /// Runs the gate by a command of the test's making.
     pub fn launch(&mut self, command: &mut Command) {
         let process = self.process.insert(Process::spawn(command, self.folder.join("gate.log")));
@@ -104,8 +113,12 @@ impl Gate {
         self.wait_for_exit();
     }
 
+    pub fn process(&self) -> &Process {
+        self.process.as_ref().expect("a running gate")
+    }
+
     pub fn resident_bytes(&self) -> usize {
-        self.process.as_ref().expect("a running gate").resident_bytes()
+        self.process().resident_bytes()
     }
 
     /// `None` lifts the limit again.
@@ -114,7 +127,7 @@ impl Gate {
     }
 
     pub fn signal(&self, signal: Signal) {
-        self.process.as_ref().expect("a running gate").signal(signal);
+        self.process().signal(signal);
     }
 
     #[track_caller]
@@ -136,9 +149,10 @@ impl Gate {
         self.resume();
     }
 
-    /// The binary with no arguments, and none of the caller's `STOCKGATE_*` variables.
+    /// The binary with no arguments, and none of the caller's `STOCKGATE_*` variables. `TEST_GATE_BIN` names
+    /// another build.
     pub fn binary() -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_stockgate"));
+        let mut command = Command::new(env::var_os("TEST_GATE_BIN").unwrap_or(env!("CARGO_BIN_EXE_stockgate").into()));
         for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("STOCKGATE_")) {
             command.env_remove(name);
         }
@@ -166,7 +180,11 @@ impl Gate {
 
     /// What `status --json` prints, without the cost of a process.
     pub fn status(&self) -> Value {
-        self.admin().send(get("/api/sales").header("Authorization", format!("Bearer {}", self.token()))).json()
+        self.api(get("/api/sales")).json()
+    }
+
+    pub fn api(&self, request: Request) -> Reply {
+        self.admin().send(request.header("Authorization", format!("Bearer {}", self.token())))
     }
 
     pub fn sale_state(&self, sale: &str) -> String {

@@ -1,16 +1,16 @@
 //! A real Nginx: in front of gates with the shipped config, or in front of shops.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::process::{Folder, Process, is_root, program};
-use super::{Endpoint, Gate, Port, Server, Shop};
+use super::{Endpoint, Gate, Port, Server, Shop, wait_until};
 
 const EDGE_FILE: &str = "stockgate-edge.conf";
 const SHOW_UPSTREAM: &str = "add_header X-Upstream $upstream_addr always;";
 
 pub struct Nginx {
-    _process: Process,
+    process: Option<Process>,
     port: Port,
     folder: Folder,
 }
@@ -111,6 +111,30 @@ impl Nginx {
         self.folder.write(&format!("html/{name}"), contents);
     }
 
+    /// `kill -9`, of the workers too.
+    pub fn kill(&mut self) {
+        self.process = None;
+        wait_until("the workers to exit", || self.endpoint().try_connect().is_err());
+        fs::remove_file(self.path("nginx.pid")).unwrap();
+    }
+
+    pub fn resume(&mut self) {
+        let mut command = program("nginx");
+        command.arg("-p").arg(self.folder.path()).arg("-c").arg(self.path("nginx.conf"));
+        let process = self.process.insert(Process::spawn(&mut command, self.folder.join("nginx.log")));
+        process.wait_until_listening(&self.port.endpoint());
+        // It listens before it handles signals, and writes this file after.
+        wait_until("Nginx's pid file", || self.path("nginx.pid").exists());
+    }
+
+    pub fn process(&self) -> &Process {
+        self.process.as_ref().expect("a running Nginx")
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
     fn start(folder: Folder, http_block: &str, server_block: &str) -> Self {
         let port = Port::claim();
         let user = if is_root() { "user root;" } else { "" };
@@ -129,11 +153,10 @@ impl Nginx {
             temp_paths.concat()
         );
         fs::create_dir(folder.join("html")).unwrap();
-        let mut command = program("nginx");
-        command.arg("-p").arg(folder.path()).arg("-c").arg(folder.write("nginx.conf", config));
-        let mut process = Process::spawn(&mut command, folder.join("nginx.log"));
-        process.wait_until_listening(&port.endpoint());
-        Self { _process: process, port, folder }
+        folder.write("nginx.conf", config);
+        let mut nginx = Self { process: None, port, folder };
+        nginx.resume();
+        nginx
     }
 }
 

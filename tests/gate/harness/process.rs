@@ -6,9 +6,10 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
+use std::time::Duration;
 
 use regex::Regex;
-use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, prlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, prlimit};
 
 use super::Endpoint;
 use super::wait::{wait_for, wait_until};
@@ -91,18 +92,38 @@ impl Process {
     }
 
     pub fn limit_open_files(&self, limit: Option<u64>) {
-        let maximum = getrlimit(Resource::Nofile).maximum;
-        prlimit(Some(Pid::from_child(&self.child)), Resource::Nofile, Rlimit { current: limit.or(maximum), maximum })
-            .unwrap();
+        self.limit(Resource::Nofile, limit);
+    }
+
+    /// Counts the entries of a folder under `/proc/PID`: `fd` for descriptors, `task` for threads.
+    pub fn count(&self, folder: &str) -> usize {
+        fs::read_dir(format!("/proc/{}/{folder}", self.child.id())).unwrap().count()
     }
 
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Its workers too.
+    pub fn pause_for(&self, pause: Duration) {
+        kill_process_group(Pid::from_child(&self.child), Signal::STOP).unwrap();
+        thread::sleep(pause);
+        kill_process_group(Pid::from_child(&self.child), Signal::CONT).unwrap();
+    }
+
+    /// A full disk that needs no root: writes beyond this offset fail, in every file. `None` makes room again.
+    pub fn limit_file_size(&self, bytes: Option<u64>) {
+        self.limit(Resource::Fsize, bytes);
+    }
+
     #[track_caller]
     pub fn wait_for_exit(mut self) -> ExitStatus {
         wait_for("the process to exit", || self.exit_status())
+    }
+
+    fn limit(&self, resource: Resource, limit: Option<u64>) {
+        let maximum = getrlimit(resource).maximum;
+        prlimit(Some(Pid::from_child(&self.child)), resource, Rlimit { current: limit.or(maximum), maximum }).unwrap();
     }
 
     fn exit_status(&mut self) -> Option<ExitStatus> {

@@ -1,5 +1,7 @@
 //! A Redis server or Sentinel that saves nothing unless told to.
 
+use std::path::PathBuf;
+
 use redis::{Connection, FromRedisValue};
 use rustix::process::Signal;
 
@@ -71,8 +73,16 @@ impl Redis {
         wait_until("Redis to load", || redis::cmd("PING").exec(&mut self.connect()).is_ok());
     }
 
+    pub fn process(&self) -> &Process {
+        self.process.as_ref().expect("a running Redis")
+    }
+
     pub fn signal(&self, signal: Signal) {
-        self.process.as_ref().expect("a running Redis").signal(signal);
+        self.process().signal(signal);
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
     }
 
     pub fn url(&self) -> String {

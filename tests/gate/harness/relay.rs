@@ -4,10 +4,11 @@ use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::{Port, wait_for};
+use super::{Port, wait_for, wait_until};
 
 pub struct Relay {
     pub port: Port,
@@ -22,6 +23,7 @@ struct State {
     /// Springs once, on a request that contains the text.
     trap: Option<(String, Fault)>,
     delayed: Option<(String, Vec<u8>)>,
+    is_stalling: bool,
     is_closed: bool,
 }
 
@@ -29,6 +31,7 @@ struct State {
 enum Fault {
     LoseReply,
     DelayRequest,
+    StallRequest,
 }
 
 impl Relay {
@@ -57,6 +60,13 @@ impl Relay {
         }
     }
 
+    pub fn cut_for(&self, outage: Duration) {
+        let target = self.state.lock().target.clone();
+        self.cut();
+        thread::sleep(outage);
+        self.state.lock().target = target;
+    }
+
     pub fn lead_to(&self, target: &Port) {
         self.cut();
         self.state.lock().target = Some(target.to_string());
@@ -78,6 +88,26 @@ impl Relay {
         deliver(&target, &request).unwrap();
     }
 
+    /// The next request with this text waits for `pass_stalled`, and its connection stays open.
+    pub fn stall_request_with(&self, text: &str) {
+        let mut state = self.state.lock();
+        (state.trap, state.is_stalling) = (Some((text.into(), Fault::StallRequest)), true);
+    }
+
+    pub fn pass_stalled(&self) {
+        self.state.lock().is_stalling = false;
+    }
+
+    /// Delivers a delayed request, if there is one and its server is up. Returns whether the trap had sprung.
+    pub fn clear_trap(&self) -> bool {
+        let has_sprung = self.state.lock().trap.take().is_none();
+        let delayed = self.state.lock().delayed.take();
+        if let Some((target, request)) = delayed {
+            let _ = deliver(&target, &request);
+        }
+        has_sprung
+    }
+
     pub fn is_trap_set(&self) -> bool {
         self.state.lock().trap.is_some()
     }
@@ -96,6 +126,7 @@ fn carry(mut client: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let target = {
         let mut state = state.lock();
         let Some(target) = state.target.clone() else { return Ok(()) };
+        state.clients.retain(|earlier| earlier.peer_addr().is_ok());
         state.clients.push(client.try_clone()?);
         target
     };
@@ -110,7 +141,8 @@ fn carry(mut client: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         let request = &buffer[..length];
         let trap = state.lock().trap.take_if(|(text, _)| String::from_utf8_lossy(request).contains(&**text));
         match trap {
-            None => {
+            None | Some((_, Fault::StallRequest)) => {
+                wait_until("the stall to end", || trap.is_none() || !state.lock().is_stalling);
                 server.write_all(request)?;
                 continue;
             }

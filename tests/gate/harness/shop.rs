@@ -22,7 +22,7 @@ pub struct Shop {
     root: PathBuf,
     database: Database,
     folder: Folder,
-    _port: Option<Port>,
+    port: Option<Port>,
 }
 
 /// A request that reached PHP.
@@ -75,6 +75,14 @@ impl Shop {
         command.arg(self.folder.write("fpm.conf", self.fpm_config()));
         let fpm = self.fpm.insert(Process::spawn(&mut command, self.folder.join("fpm.log")));
         fpm.wait_until_listening(&self.endpoint);
+    }
+
+    pub fn process(&self) -> &Process {
+        self.fpm.as_ref().expect("a running PHP-FPM")
+    }
+
+    pub fn port(&self) -> &Port {
+        self.port.as_ref().expect("a shop on TCP")
     }
 
     pub fn fastcgi(&self) -> &Endpoint {
@@ -156,7 +164,7 @@ impl Shop {
         let folder = Folder::new();
         let endpoint = port.as_ref().map_or_else(|| Endpoint::Unix(folder.join("fpm.sock")), Port::endpoint);
         let (root, database) = (fixtures().join(fixture), Database::create(SCHEMA));
-        let mut shop = Self { fpm: None, endpoint, root, database, folder, _port: port };
+        let mut shop = Self { fpm: None, endpoint, root, database, folder, port };
         shop.resume();
         shop
     }

@@ -1,5 +1,6 @@
 //! Someone at the shop in `tests/shops/carts`, who keeps their session cookie as a browser does.
 
+use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Connection, Endpoint, Reply, Request, Server, address_of, get, post};
@@ -55,14 +56,24 @@ impl Visitor {
 
     #[track_caller]
     pub fn send(&mut self, request: Request) -> Reply {
-        let reply = self.begin(request).reply();
+        self.try_send(request).expect("a whole reply")
+    }
+
+    pub fn try_send(&mut self, request: Request) -> io::Result<Reply> {
+        let reply = self.try_begin(request)?.try_reply()?;
         let set = reply.headers("Set-Cookie").into_iter().rev().find_map(|line| line.strip_prefix("PHPSESSID="));
         self.session = set.and_then(|rest| rest.split(';').next()).map(String::from).or(self.session.take());
-        reply
+        Ok(reply)
     }
 
     pub fn begin(&self, request: Request) -> Connection {
-        let request = request.via(address_of(self.number));
-        self.door.begin(self.session.iter().fold(request, |request, id| request.cookie("PHPSESSID", id)))
+        self.try_begin(request).unwrap()
+    }
+
+    pub fn try_begin(&self, request: Request) -> io::Result<Connection> {
+        let (request, mut connection) = (request.via(address_of(self.number)), self.door.try_connect()?);
+        connection
+            .write_request(&self.session.iter().fold(request, |request, id| request.cookie("PHPSESSID", id)).bytes());
+        Ok(connection)
     }
 }

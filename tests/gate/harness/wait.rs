@@ -17,7 +17,21 @@ pub fn wait_for<T>(what: &str, attempt: impl FnMut() -> Option<T>) -> T {
     value
 }
 
-pub fn poll<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+/// For a wait of seconds on a condition that costs work. The check's last complaint is the failure.
+#[track_caller]
+pub fn wait_to_pass(mut check: impl FnMut() -> Result<(), String>) {
+    if poll_within(Duration::from_millis(250), || check().ok()).is_none()
+        && let Err(complaint) = check()
+    {
+        panic!("{complaint}");
+    }
+}
+
+pub fn poll<T>(attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    poll_within(Duration::from_millis(25), attempt)
+}
+
+fn poll_within<T>(longest_pause: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
     let deadline = Instant::now() + PATIENCE;
     let mut pause = Duration::from_millis(1);
     while Instant::now() < deadline {
@@ -25,7 +39,7 @@ pub fn poll<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
             return Some(value);
         }
         thread::sleep(pause);
-        pause = (pause * 2).min(Duration::from_millis(25));
+        pause = (pause * 2).min(longest_pause);
     }
     None
 }

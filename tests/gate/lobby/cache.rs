@@ -16,7 +16,7 @@ fn state(reply: &Reply) -> &str {
 
 #[test]
 fn a_crowd_costs_one_render_for_each_ttl() {
-    let views = std::env::var("TEST_VIEWS").map_or(5_000, |views| views.parse().unwrap());
+    let views = setting("TEST_VIEWS", 5_000) as usize;
     let shop = Shop::start();
     let gate = Gate::start(caching(&shop, "ttl = '1s'"));
 

@@ -34,7 +34,7 @@ fn fill(gate: &Gate, places: usize) {
 #[test]
 fn a_place_costs_at_most_200_bytes() {
     // An eighth of a million leaves the hash tables as empty as a million does.
-    let places = std::env::var("TEST_PLACES").map_or(125_000, |places| places.parse().unwrap());
+    let places = setting("TEST_PLACES", 125_000) as usize;
     let shop = Shop::start();
     let config = queued_sale(&shop, 1).with(UPCOMING);
     let empty = Gate::start(&config);

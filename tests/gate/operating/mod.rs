@@ -27,7 +27,6 @@ trait Operate {
     fn operate(&self, command: &str) -> String;
     /// The complaint of a command that must fail.
     fn refuses(&self, command: &str) -> String;
-    fn api(&self, request: Request) -> Reply;
     fn alarms(&self) -> Vec<String>;
     /// The id of the buyer's doubt, once there is one.
     fn doubt_of(&self, buyer: &str) -> String;
@@ -42,10 +41,6 @@ impl Operate for Gate {
     #[track_caller]
     fn refuses(&self, command: &str) -> String {
         self.cli(&command.split(' ').collect::<Vec<_>>()).failed().stderr
-    }
-
-    fn api(&self, request: Request) -> Reply {
-        self.admin().send(request.header("Authorization", format!("Bearer {}", self.token())))
     }
 
     fn alarms(&self) -> Vec<String> {

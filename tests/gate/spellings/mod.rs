@@ -27,10 +27,6 @@ fn config(shop: &Shop) -> Config {
         .with(&route("path = '/index.php'\nparams = { go_to = 'order/create' }", "param:item_id", "param:item_num"))
 }
 
-fn setting(variable: &str, default: u64) -> u64 {
-    std::env::var(variable).map_or(default, |value| value.parse().unwrap())
-}
-
 #[test]
 fn whatever_php_would_sell_was_reserved() {
     let shop = Shop::start_fixture("spellings");
