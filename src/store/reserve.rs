@@ -51,11 +51,14 @@ impl Ledger {
         if !self.is_selling() {
             return Err(Denied::Unavailable);
         }
-        match self.apply(rules::reserve(&claims, per_address, clock::now())).await {
-            Ok(Outcome::Applied) => Ok(Ticket(claims)),
+        let outcome = self.apply(rules::reserve(&claims, per_address, clock::now())).await;
+        // While this gate was suspended, the others may have given up on the units and sold them again.
+        let is_in_time = claims.iter().all(|claim| clock::now() < claim.reservation.deadline);
+        match outcome {
+            Ok(Outcome::Applied) if is_in_time => Ok(Ticket(claims)),
             Ok(Outcome::Refused(bound)) => Err(Denied::Bound(bound)),
             Ok(Outcome::Conflict) => Err(Denied::Stale),
-            Err(Unavailable) => {
+            Ok(Outcome::Applied) | Err(Unavailable) => {
                 let ledger = self.clone();
                 tokio::spawn(async move { ledger.withdraw(Ticket(claims)).await });
                 Err(Denied::Unavailable)

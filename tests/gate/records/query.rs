@@ -1,5 +1,7 @@
 //! Records read from the shop's database.
 
+use rustix::process::Signal;
+
 use super::*;
 
 /// The route takes this refusal for a reply that proves nothing, so the unit is in doubt and has no order.
@@ -224,4 +226,27 @@ fn a_variation_that_nothing_guards_is_reported() {
 
     assert!(expect_alarm(&gate, "records").contains("families"));
     assert!(gate.cli(&["check", "--records"]).stderr.contains("families"));
+}
+
+#[test]
+fn a_gate_that_sleeps_past_a_reservations_deadline_does_not_send_it() {
+    let (shop, redis) = (shop(), Redis::start());
+    let link = Relay::to(&redis.port);
+    let hasty = "redis_timeout = '60s'\nrecords.absent_after = '200ms'\nupstream = { timeout = '1s', linger = '1ms' }";
+    let start = |port| Gate::start(config(&shop, 2).with(hasty).with(&format!("redis = 'redis://{port}'")));
+    let (sleeper, other) = (start(&link.port), start(&redis.port));
+    other.send(buy("ann"));
+    link.stall_request_with("forwarded");
+    let mut click = sleeper.begin(buy("bob"));
+    wait_until("the reserve", || !link.is_trap_set());
+
+    sleeper.signal(Signal::STOP);
+    link.pass_stalled();
+    other.expect_log("the shop has no such order");
+    other.send(buy("cy"));
+    sleeper.signal(Signal::CONT);
+
+    click.reply().assert_refused(503, "store_unavailable");
+    shop.wait_for_orders(2);
+    assert_eq!(shop.buyers(), ["ann", "cy"]);
 }
