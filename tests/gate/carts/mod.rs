@@ -41,6 +41,9 @@ item = "json:requests.*.body.id"
 quantity = "json:requests.*.body.num"
 "#;
 
+pub const ORDERS_QUERY: &str = "SELECT number AS order_id, buyer, email, item, quantity, status, created FROM orders
+    WHERE created >= ${since} AND item IN (${items})";
+
 pub fn cart_shop() -> Shop {
     let shop = Shop::start_fixture("carts");
     shop.sql(
@@ -54,6 +57,20 @@ pub fn cart_shop() -> Shop {
 pub fn cart_sale(shop: &Shop, stock: u64) -> Config {
     let buyer = format!("from = 'session:user.id', guests = true, session.save_path = '{}'", shop.path("").display());
     Config::sale(shop, stock).without("route").with(CARTS).with(&format!("buyer = {{ {buyer} }}"))
+}
+
+/// With `/buy.php` beside the cart, which orders at once. `buy_keys` are more keys for its route.
+pub fn mixed_sale(shop: &Shop, stock: u64, buy_keys: &str) -> Config {
+    cart_sale(shop, stock).with(&format!(
+        "[[route]]
+        action = 'buy'
+        path = '/buy.php'
+        item = 'param:id'
+        quantity = 'param:num'
+        sold = {{ json = 'code', equals = 200 }}
+        refused = {{ json = 'code', equals = 400 }}
+        {buy_keys}"
+    ))
 }
 
 fn start(stock: u64, changes: &str) -> (Shop, Gate) {
