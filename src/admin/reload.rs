@@ -25,7 +25,7 @@ impl Admin {
     async fn try_reload(&self) -> Result<(), Failure> {
         let (gate, sources) = (&self.gate, self.sources.clone());
         let loaded = tokio::task::spawn_blocking(move || sources.load()).await.map_err(Failure::internal)?;
-        let (config, _warnings) = loaded.map_err(|report| Failure::invalid(report.to_string()))?;
+        let (config, warnings) = loaded.map_err(|report| Failure::invalid(report.to_string()))?;
         if let Some(key) = needs_restart(&gate.rules().config, &config) {
             return Err(Failure::conflict(format!("a change of `{key}` needs a restart")));
         }
@@ -36,6 +36,7 @@ impl Admin {
             gate.ledger.apply_stock(&config).await?;
         }
         gate.rebuild(Some(Arc::new(config)));
+        warnings.log_warnings();
         Ok(())
     }
 }

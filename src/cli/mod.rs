@@ -92,9 +92,7 @@ fn execute(command: Command, target: Sources) -> anyhow::Result<()> {
             let sources = settings.over(target);
             let (config, warnings) = sources.load()?;
             let _log = telemetry::start_logging(config.log)?;
-            if !warnings.is_empty() {
-                tracing::warn!("the config has warnings, which `stockgate check` shows");
-            }
+            warnings.log_warnings();
             server::run(config, sources)
         }
         Command::Check { records, settings } => check::run(&settings.over(target), records),

@@ -47,7 +47,11 @@ impl Problems {
         let text = if problems.is_empty() { String::new() } else { hide_passwords(text) };
         // Warnings wait until the errors are mended.
         let shown = problems.iter().take(if errors > 0 { errors.min(MAX_SHOWN) } else { MAX_SHOWN });
-        Report { errors, entries: shown.map(|problem| problem.render(&path, &text)).collect() }
+        let mut entries: Vec<_> = shown.map(|problem| problem.render(&path, &text)).collect();
+        if errors > 0 && file.is_none() {
+            entries.push("No config file was read. Name one with -c FILE or STOCKGATE_CONFIG.".into());
+        }
+        Report { errors, entries }
     }
 }
 
@@ -95,6 +99,13 @@ impl Report {
 
     pub fn has_errors(&self) -> bool {
         self.errors > 0
+    }
+
+    /// Only their titles, since the lines that they quote may hold a secret.
+    pub fn log_warnings(&self) {
+        for title in self.entries.iter().filter_map(|entry| entry.lines().next()?.strip_prefix("warning: ")) {
+            tracing::warn!(title, "the config has warnings, which `stockgate check` shows");
+        }
     }
 
     pub fn is_empty(&self) -> bool {

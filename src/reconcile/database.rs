@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts, OptsBuilder, Value};
 
@@ -37,7 +37,10 @@ impl Database {
     /// A prepared statement is one statement, and the session cannot write, so a mistaken query changes nothing.
     pub async fn query(&self, sql: &str) -> anyhow::Result<Table> {
         let run = async {
-            let mut connection = Conn::new(self.0.clone()).await.context("cannot connect to the shop's database")?;
+            let mut connection = Conn::new(self.0.clone()).await.map_err(|error| {
+                // Each of the library's layers repeats the one below it.
+                anyhow!("cannot connect to the shop's database: {}", anyhow!(error).root_cause())
+            })?;
             // The server's own default may show uncommitted orders, or lock the shop out of the rows that were read.
             connection.query_drop("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY").await?;
             connection.query_drop(limits()).await?;

@@ -44,7 +44,12 @@ impl Bound {
         }
         let socket = match address {
             Address::Tcp(address) => address.parse().map_err(io::Error::other).and_then(bind_tcp),
-            Address::Unix(path) => bind_unix(path, mode),
+            Address::Unix(path) => bind_unix(path, mode).map_err(|error| match error.kind() {
+                io::ErrorKind::PermissionDenied => io::Error::other(
+                    "this user may not write its folder; start stockgate.socket, or make the folder as in docs/install.md",
+                ),
+                _ => error,
+            }),
         };
         let listening =
             socket.and_then(|socket| socket.listen(BACKLOG).and(socket.set_nonblocking(true)).map(|()| socket));

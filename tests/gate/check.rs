@@ -83,6 +83,7 @@ fn broken_toml_and_a_missing_file_are_named() {
 
     assert!(gate.cli(&["check"]).failed().text().contains("stockgate.toml:4"));
     assert!(run(Gate::binary().args(["check", "-c", "no-such.toml"])).failed().text().contains("no-such.toml"));
+    assert!(run(Gate::binary().arg("check")).failed().text().contains("No config file was read"));
 }
 
 #[test]

@@ -76,3 +76,16 @@ fn a_cell_that_lost_its_id_is_never_loaded_in_silence() {
     }
     assert!(load("ID 1003").succeeded().text().contains("id 1003 is matched as text"));
 }
+
+#[test]
+fn a_reload_says_that_a_list_came_back_empty() {
+    let shop = Shop::start();
+    let mut gate = Gate::stopped(Config::sale(&shop, 1).with("filter.deny_ips_file = 'deny.txt'"));
+    gate.write("deny.txt", "192.0.2.1");
+    gate.resume();
+
+    gate.write("deny.txt", "");
+    gate.cli(&["reload"]).succeeded();
+
+    gate.expect_log("a list file has no addresses");
+}
