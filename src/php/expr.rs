@@ -48,7 +48,12 @@ impl Expr {
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut parts = text.split('|').map(str::trim);
         let source = Source::parse(parts.next().unwrap_or_default())?;
-        Ok(Self { source, steps: parts.map(Step::parse).collect::<Result<_, _>>()? })
+        let mut expr = Self { source, steps: parts.map(Step::parse).collect::<Result<_, _>>()? };
+        // A script that goes through an array's keys also meets those whose value is null.
+        if expr.steps.iter().any(|step| matches!(step, Step::Key)) {
+            expr.selectors().for_each(|selector| selector.keeps_nulls = true);
+        }
+        Ok(expr)
     }
 
     pub fn param(name: &str) -> Result<Self, String> {
@@ -72,8 +77,9 @@ impl Expr {
             Source::CookieFamily(prefix) => view.cookie_family(prefix.as_bytes(), &mut found)?,
             Source::Header(name) => view.header(name, &mut found)?,
             Source::Path(pattern) => {
-                let mut captures = view.paths().filter_map(|path| pattern.capture(path));
-                captures.try_for_each(|text| found.push(Key::new(), text.to_vec().into()))?;
+                for path in view.paths() {
+                    pattern.captures(path)?.try_for_each(|text| found.push(Key::new(), text.to_vec().into()))?;
+                }
             }
             Source::Const(text) => found.push(Key::new(), text.as_bytes().to_vec().into())?,
         }
@@ -89,9 +95,15 @@ impl Expr {
         self.decode(found)
     }
 
-    /// Whether a script is certain to find this parameter. `read` also sees decoys that it may not.
+    /// Whether a script is certain to find this parameter, with nothing else in its place: no array, and no null.
     pub fn is_surely_sent(&self, view: &View) -> bool {
-        matches!(&self.source, Source::Param(selector) if view.surely_has(selector))
+        let Source::Param(selector) = &self.source else { return false };
+        let exact = Selector { skips_arrays: false, ..selector.clone() };
+        if !view.surely_has(&exact) {
+            return false;
+        }
+        let rivals = Self { source: Source::Param(Selector { keeps_nulls: true, ..exact }), steps: Vec::new() };
+        rivals.read(view).is_ok() && rivals.read_shadowing_cookies(view).is_ok()
     }
 
     /// As `read`, for a value that makes the gate look at less: a decoy in its place would hide the rest.
@@ -161,6 +173,17 @@ impl Expr {
         source + steps.sum::<usize>()
     }
 
+    fn selectors(&mut self) -> impl Iterator<Item = &mut Selector> {
+        let source = match &mut self.source {
+            Source::Param(selector) | Source::Json(selector) | Source::Cookie(selector) => Some(selector),
+            _ => None,
+        };
+        source.into_iter().chain(self.steps.iter_mut().filter_map(|step| match step {
+            Step::Json(path) | Step::Jwt(path) => Some(path),
+            _ => None,
+        }))
+    }
+
     fn decode<'a>(&self, mut values: Values<'a>) -> Result<Values<'a>, Unreadable> {
         for step in &self.steps {
             for value in std::mem::take(&mut values).0 {
@@ -218,7 +241,7 @@ impl Step {
     fn apply(&self, value: Value, out: &mut Values) -> Result<(), Unreadable> {
         match self {
             Self::Key => {
-                let last = value.key.rsplit(|&byte| byte == 0).nth(1).unwrap_or_default().to_vec();
+                let last = value.last_key()?.to_vec();
                 out.push(value.key, last.into())
             }
             // A form's unused field.
@@ -292,6 +315,9 @@ mod tests {
         assert_eq!(read("param:ids[]", "ids=7", "", "").unwrap(), "7");
         assert_eq!(read("json:rows.*.id", "", "", r#"{"rows":[{"id":"7"},{"id":8.0}]}"#).unwrap(), "7,8.0");
         assert_eq!(read("cookie:uid", "", "cookie: a=1; uid=%37+; uid=8", "").unwrap(), "7+");
+        assert_eq!(read("cookie:n_* | key", "", "cookie: n_7=1; n.8=1; n_7=2; m_9=1", "").unwrap(), "7,8");
+        assert_eq!(read("json:qty.* | key", "", "", r#"{"qty":{"7":1,"8":null}}"#).unwrap(), "7,8");
+        assert_eq!(read("cookie:__Host-id", "", "cookie: _.Host-id=8; __Host-id=7", "").unwrap(), "7");
         assert_eq!(read("header:X-User", "", "x-user: 7", "").unwrap(), "7");
         assert_eq!(read("path:/goods/*/buy", "", "", "").unwrap(), "7");
         assert_eq!(
@@ -315,6 +341,9 @@ mod tests {
             ("json:id", "", "", r#"{"id":7"#),
             ("cookie:uid", "", "cookie: uid=7; uid[]=8", ""),
             ("header:X-User", "", "x_user: 7", ""),
+            ("json:qty.* | key", "", "", r#"{"qty":{"7\u00008":1}}"#),
+            ("param:qty[*] | key", "", FORM, &format!("qty[{}7]=1", "0".repeat(200))),
+            ("param:ids[]", "", FORM, &format!("ids[]=7&ids[]{}[=", "[a]".repeat(63))),
         ] {
             assert!(read(expr, query, header, body).is_err(), "{expr} {query} {body}");
         }

@@ -38,7 +38,7 @@ fn pieces(mut rest: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
 }
 
 fn split_pair(piece: &[u8]) -> Pair<'_> {
-    match piece.iter().position(|&byte| byte == b'=') {
+    match memchr::memchr(b'=', piece) {
         Some(at) => (&piece[..at], &piece[at + 1..]),
         None => (piece, &[]),
     }

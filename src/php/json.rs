@@ -28,7 +28,7 @@ pub fn might_hold(text: &[u8], selector: &Selector) -> bool {
 /// Calls `found` with each value's text, or `None` for an array or object. A null counts as absent, as `isset` has it.
 pub fn walk(text: &[u8], selector: &Selector, found: &mut dyn FnMut(Key, Option<&str>)) -> Result<(), Unreadable> {
     let mut parser = serde_json::Deserializer::from_slice(text);
-    let walker = Walker { segments: &selector.segments, key: Key::new(), found };
+    let walker = Walker { segments: &selector.segments, keeps_nulls: selector.keeps_nulls, key: Key::new(), found };
     walker.deserialize(&mut parser).and_then(|()| parser.end()).map_err(|_| MALFORMED)
 }
 
@@ -36,17 +36,18 @@ pub fn walk(text: &[u8], selector: &Selector, found: &mut dyn FnMut(Key, Option<
 pub fn select(text: &[u8], selector: &Selector, prefix: &[u8], found: &mut Values) -> Result<(), Unreadable> {
     let mut outcome = Ok(());
     walk(text, selector, &mut |key, leaf| {
-        if leaf.is_none() && selector.skips_arrays {
+        if outcome.is_err() || leaf.is_none() && selector.skips_arrays {
             return;
         }
         let key = prefix.iter().copied().chain(key).collect();
-        outcome = outcome.and_then(|()| found.push(key, Cow::Owned(leaf.ok_or(NESTED)?.into())));
+        outcome = leaf.ok_or(NESTED).and_then(|text| found.push(key, Cow::Owned(text.into())));
     })?;
     outcome
 }
 
 struct Walker<'w> {
     segments: &'w [Segment],
+    keeps_nulls: bool,
     key: Key,
     found: &'w mut dyn FnMut(Key, Option<&str>),
 }
@@ -54,7 +55,12 @@ struct Walker<'w> {
 impl Walker<'_> {
     fn child(&mut self, name: &[u8]) -> Option<Walker<'_>> {
         let (segment, segments) = self.segments.split_first()?;
-        Some(Walker { segments, key: segment.descend(&self.key, name)?, found: self.found })
+        Some(Walker {
+            segments,
+            keeps_nulls: self.keeps_nulls,
+            key: segment.descend(&self.key, name)?,
+            found: self.found,
+        })
     }
 
     fn scalar<E>(mut self, text: &str) -> Result<(), E> {
@@ -90,7 +96,7 @@ impl<'de> Visitor<'de> for Walker<'_> {
     }
 
     fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
+        if self.keeps_nulls && self.segments.is_empty() { self.scalar("") } else { Ok(()) }
     }
 
     fn visit_bool<E>(self, value: bool) -> Result<(), E> {

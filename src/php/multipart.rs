@@ -4,34 +4,36 @@
 use memchr::memmem;
 
 use super::Unreadable;
-use super::form::Pair;
+use super::fields::{Field, Fields, MAX_FIELDS, TOO_MANY};
 
 const IRREGULAR: Unreadable = Unreadable("The multipart body is irregular.");
-const MAX_PARTS: usize = 20_000;
 const MAX_BOUNDARY: usize = 200;
 /// PHP splits a header line that outgrows its 5 KiB buffer.
 const MAX_PART_HEAD: usize = 4096;
 
-/// The names and values of the parts that are not files.
-pub fn fields<'a>(content_type: &[u8], body: &'a [u8]) -> Result<Vec<Pair<'a>>, Unreadable> {
-    let delimiter = [b"\n--", boundary(content_type).ok_or(IRREGULAR)?].concat();
+/// The parts that may not be files.
+pub fn fields<'a>(content_type: &[u8], body: &'a [u8]) -> Result<Fields<'a>, Unreadable> {
+    // PHP reads a file that it skips line by line, and cuts a long line at 5 KiB. So a boundary may count even where it
+    // starts no line, and none may stand there.
+    let delimiter = [b"--", boundary(content_type).ok_or(IRREGULAR)?].concat();
     let finder = memmem::Finder::new(&delimiter);
-    let mut rest = body.trim_ascii_start().strip_prefix(&delimiter[1..]).ok_or(IRREGULAR)?;
-    // PHP takes a boundary only at the start of a line.
-    if !matches!(body[..body.len() - body.trim_ascii_start().len()].last(), None | Some(b'\n')) {
-        return Err(IRREGULAR);
-    }
-    let mut fields = Vec::new();
-    for _ in 0..=MAX_PARTS {
+    let (preamble, rest) = body.split_at(body.len() - body.trim_ascii_start().len());
+    let starts_line = matches!(preamble.last(), None | Some(b'\n'));
+    let mut rest = rest.strip_prefix(&delimiter[..]).filter(|_| starts_line).ok_or(IRREGULAR)?;
+    let mut fields = Fields::default();
+    while fields.count <= MAX_FIELDS {
         if let Some(epilogue) = rest.strip_prefix(b"--") {
             return if epilogue.trim_ascii().is_empty() { Ok(fields) } else { Err(IRREGULAR) };
         }
         let end = finder.find(rest).ok_or(IRREGULAR)?;
-        let part = rest[..end].strip_prefix(b"\r\n").and_then(|part| part.strip_suffix(b"\r"));
-        fields.extend(part.and_then(field).ok_or(IRREGULAR)?);
+        let part = rest[..end].strip_prefix(b"\r\n").and_then(|part| part.strip_suffix(b"\r\n"));
+        if let Some(field) = part.and_then(field).ok_or(IRREGULAR)? {
+            fields.push(field)?;
+        }
+        fields.count += 1;
         rest = &rest[end + delimiter.len()..];
     }
-    Err(Unreadable("The multipart body has more than 20,000 parts."))
+    Err(TOO_MANY)
 }
 
 /// PHP takes the first "boundary" anywhere in the header, preferring lower case. It must be the real parameter.
@@ -51,7 +53,7 @@ fn boundary(content_type: &[u8]) -> Option<&[u8]> {
 }
 
 /// `Some(None)` is a file, and `None` a part that PHP might read differently.
-fn field(part: &[u8]) -> Option<Option<Pair<'_>>> {
+fn field(part: &[u8]) -> Option<Option<Field<'_>>> {
     let head_end = memmem::find(&part[..part.len().min(MAX_PART_HEAD)], b"\r\n\r\n")?;
     let mut disposition = None;
     for line in part[..head_end + 2].split_inclusive(|&byte| byte == b'\n') {
@@ -64,8 +66,9 @@ fn field(part: &[u8]) -> Option<Option<Pair<'_>>> {
         }
     }
     let (name, after) = disposition_name(disposition?)?;
-    let is_file = after.strip_prefix(b";").is_some_and(|after| after.trim_ascii_start().starts_with(b"filename="));
-    Some((!is_file).then_some((name, &part[head_end + 4..])))
+    let parameters = after.strip_prefix(b";").unwrap_or_default().trim_ascii_start();
+    let field = Field { name: name.into(), value: &part[head_end + 4..], may_be_file: !parameters.is_empty() };
+    Some((!parameters.starts_with(b"filename=")).then_some(field))
 }
 
 /// The name, and what follows it.
@@ -80,7 +83,8 @@ fn disposition_name(disposition: &[u8]) -> Option<(&[u8], &[u8])> {
         None => {
             let (name, after) = value.split_at(memchr::memchr(b';', value).unwrap_or(value.len()));
             let is_plain = name.iter().all(|byte| byte.is_ascii_graphic() && !b"'\"".contains(byte));
-            is_plain.then_some((name, after))?
+            // PHP takes a run of equals signs for one.
+            (is_plain && !name.starts_with(b"=")).then_some((name, after))?
         }
     };
     let escapes = name.ends_with(b"\\") || memmem::find(name, b"\\\\").is_some();
@@ -98,7 +102,8 @@ mod tests {
     fn read(content_type: &str, disposition: &str) -> Result<Vec<String>, Unreadable> {
         let body = format!("--B\r\nContent-Disposition: {disposition}\r\n\r\n7\r\n--B--\r\n");
         let fields = fields(content_type.as_bytes(), body.as_bytes())?;
-        Ok(fields.iter().map(|(name, value)| format!("{}={}", name.escape_ascii(), value.escape_ascii())).collect())
+        let show = |(name, value): (&[u8], &[u8])| format!("{}={}", name.escape_ascii(), value.escape_ascii());
+        Ok(fields.for_reading(b"id")?.map(show).collect())
     }
 
     #[test]
@@ -115,6 +120,7 @@ mod tests {
         for disposition in [
             "form-data; name=\"x\"; NAME=\"id\"",
             "form-data; name='id'",
+            "form-data; name==id",
             "form-data; name=\"x\\\"; filename=\"",
             "form-data;\r\n name=\"id\"",
             "form-data; name=\"x\"\r\nContent-Disposition: form-data; name=\"id\"",

@@ -11,6 +11,10 @@ pub fn canonical(text: &[u8]) -> Option<u64> {
 
 /// The number at the start of the text, which a cast or a loose comparison would take it for.
 pub fn loose(text: &[u8]) -> Option<f64> {
+    // As JSON spells it.
+    if text == b"true" {
+        return Some(1.0);
+    }
     let text = &text[text.iter().take_while(|&&byte| byte <= b' ').count()..];
     let sign = |at: usize| at + usize::from(matches!(text.get(at), Some(b'+' | b'-')));
     let digits = |at: usize| at + text[at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
@@ -38,5 +42,6 @@ mod tests {
         }
         assert_eq!(canonical(b"18446744073709551658"), None);
         assert_eq!(loose(b"e42"), None);
+        assert_eq!(loose(b"true"), Some(1.0));
     }
 }

@@ -109,16 +109,25 @@ impl Pattern {
         if is_intricate(path) {
             has_in_order(wanted, path)
         } else {
-            self.capture(path).is_some() || may_be_stripped_to(wanted, path)
+            self.readings(path).next().is_some() || may_be_stripped_to(wanted, path)
         }
     }
 
-    /// What the first `*` stood for (empty without one), if this covers the path or its PATH_INFO.
-    pub fn capture<'p>(&self, path: &'p [u8]) -> Option<&'p [u8]> {
-        let readings = if self.wildcards() > 0 { &[Reading::Loose, Reading::Literal][..] } else { &[Reading::Loose] };
-        readings.iter().filter(|_| !is_intricate(path)).find_map(|&reading| {
-            let from_start = self.starts(path).find_map(|path| self.capture_from_start(path, reading));
-            from_start.or_else(|| self.capture_from_start(split_script(path)?.1, reading))
+    /// Everything that a router could take the first `*` to stand for.
+    pub fn captures<'p>(&self, path: &'p [u8]) -> Result<impl Iterator<Item = &'p [u8]>, Unreadable> {
+        if self.covers(path) && (is_intricate(path) || self.readings(path).next().is_none()) {
+            return Err(Unreadable("The path cannot be read with certainty."));
+        }
+        let readings = (!is_intricate(path)).then(|| self.readings(path));
+        Ok(readings.into_iter().flatten().filter(|text| !text.eq_ignore_ascii_case(b"index.php")))
+    }
+
+    /// What the first `*` stood for (empty without one), in each way that this fits the path or its PATH_INFO.
+    fn readings<'p>(&self, path: &'p [u8]) -> impl Iterator<Item = &'p [u8]> {
+        let may_differ = self.wildcards() > 0 || path.contains(&b'|');
+        std::iter::once(Reading::Loose).chain(may_differ.then_some(Reading::Literal)).flat_map(move |reading| {
+            let path_info = std::iter::once(path).filter_map(|path| Some(split_script(path)?.1));
+            self.starts(path).chain(path_info).filter_map(move |path| self.capture_from_start(path, reading))
         })
     }
 
@@ -178,11 +187,15 @@ fn segment_is(wanted: &[u8], given: &[u8]) -> bool {
 
 /// Routers drop punctuation, and a suffix such as `.html`. A script's name is a file's, and keeps its own.
 fn may_be_routed_to(wanted: &[u8], given: &[u8], is_last: bool) -> bool {
-    let is_it = |given: &[u8]| match is_script(wanted) {
-        true => given.eq_ignore_ascii_case(wanted),
-        false => letters(wanted).next().is_some() && letters(given).eq(letters(wanted)),
-    };
-    is_it(given) || is_last && memchr::memchr3_iter(b'.', b';', b' ', given).any(|end| is_it(&given[..end]))
+    let starts_suffix = |byte: &u8| is_last && matches!(byte, b'.' | b';' | b' ');
+    if is_script(wanted) {
+        let Some((name, rest)) = given.split_at_checked(wanted.len()) else { return false };
+        return name.eq_ignore_ascii_case(wanted) && rest.first().is_none_or(starts_suffix);
+    }
+    let mut rest = given.iter();
+    letters(wanted).next().is_some()
+        && letters(wanted).all(|letter| rest.find(|byte| is_letter(byte)).map(u8::to_ascii_lowercase) == Some(letter))
+        && rest.find(|byte| is_letter(byte) || starts_suffix(byte)).is_none_or(starts_suffix)
 }
 
 /// Shops strip tags and leftover escapes, each by rules of its own, so any part of a text that has them may vanish.
@@ -202,7 +215,11 @@ pub fn letter_set(text: &[u8]) -> u64 {
 
 /// What is left of a name once a router has dropped its punctuation and case.
 pub fn letters(text: &[u8]) -> impl Iterator<Item = u8> + Clone {
-    text.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()).map(u8::to_ascii_lowercase)
+    text.iter().filter(|byte| is_letter(byte)).map(u8::to_ascii_lowercase)
+}
+
+fn is_letter(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || !byte.is_ascii()
 }
 
 #[cfg(test)]
@@ -242,8 +259,10 @@ mod tests {
     #[test]
     fn a_wildcard_takes_a_segment_that_could_be_skipped_or_split() {
         let pattern = Pattern::parse("/goods/*/buy").unwrap();
-        assert_eq!(pattern.capture(b"/index.php/goods/7.php/buy"), Some(&b"7.php"[..]));
-        assert_eq!(pattern.capture(b"/goods/7|x/buy"), Some(&b"7|x"[..]));
+        let first = |path: &'static str| pattern.captures(path.as_bytes()).unwrap().next();
+        assert_eq!(first("/index.php/goods/7.php/buy"), Some(&b"7.php"[..]));
+        assert_eq!(first("/goods/7|x/buy"), Some(&b"7|x"[..]));
+        assert!(covers("/pay_*_now", "/pay_a|b_now"));
     }
 
     #[test]

@@ -6,11 +6,18 @@ use sha2::{Digest, Sha256};
 use smallvec::SmallVec;
 
 use super::Unreadable;
-use super::name::{MAX_NESTING, Name};
+use super::name::Name;
 
 /// PHP's `max_input_vars`.
 pub const MAX_VALUES: usize = 1000;
+/// For all the values of one field in one source. They are copied to be decoded.
+pub const MAX_TEXT: usize = 4 << 20;
+pub const TOO_LONG: Unreadable = Unreadable("A field is too long to be read.");
 const LONGEST_KEY: usize = 128;
+/// Follows each array key in a `Key`.
+const KEY_END: u8 = 0;
+/// Starts the hash that stands in for an array key.
+const HASHED: u8 = 1;
 pub const NESTED: Unreadable = Unreadable("A field holds an array where one value is expected.");
 const MIXED: Unreadable = Unreadable("A field is sent in several shapes at once.");
 
@@ -21,6 +28,16 @@ pub type Key = SmallVec<[u8; 16]>;
 pub struct Value<'a> {
     pub key: Key,
     pub text: Cow<'a, [u8]>,
+}
+
+impl Value<'_> {
+    /// The array key that the last wildcard stood for.
+    pub fn last_key(&self) -> Result<&[u8], Unreadable> {
+        match self.key.rsplit(|&byte| byte == KEY_END).nth(1).unwrap_or_default() {
+            [HASHED, ..] => Err(Unreadable("An array's key is too long, or is not text.")),
+            last => Ok(last),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -59,9 +76,12 @@ impl Segment {
     pub fn descend(&self, key: &Key, given: &[u8]) -> Option<Key> {
         match self {
             Self::Named(name) => (**name == *given).then(|| key.clone()),
-            // A key is copied into each value below it, so a long one stands in by its hash.
-            Self::Any if given.len() > LONGEST_KEY => self.descend(key, hex::encode(Sha256::digest(given)).as_bytes()),
-            Self::Any => Some(key.iter().chain(given).copied().chain([0]).collect()),
+            // A key is copied into each value below it, so it must be short, and must not pass for two.
+            Self::Any if given.len() > LONGEST_KEY || given.contains(&KEY_END) || given.contains(&HASHED) => {
+                let hash = hex::encode(Sha256::digest(given));
+                Some(key.iter().copied().chain([HASHED]).chain(hash.bytes()).chain([KEY_END]).collect())
+            }
+            Self::Any => Some(key.iter().chain(given).copied().chain([KEY_END]).collect()),
         }
     }
 }
@@ -71,6 +91,8 @@ pub struct Selector {
     pub segments: Vec<Segment>,
     /// An array where a value is expected counts as absent, rather than unreadable.
     pub skips_arrays: bool,
+    /// JSON's null counts as an empty value, rather than absent.
+    pub keeps_nulls: bool,
 }
 
 /// How the fields seen so far filled one level of an array.
@@ -84,7 +106,7 @@ enum Level {
 
 impl Selector {
     fn new(segments: Vec<Segment>) -> Self {
-        Self { segments, skips_arrays: false }
+        Self { segments, skips_arrays: false, keeps_nulls: false }
     }
 
     /// From a field's name as a form spells it: `id`, `ids[]`, `cart[*][id]`.
@@ -110,6 +132,11 @@ impl Selector {
         Self::new(self.segments.iter().take_while(|segment| **segment != Segment::Any).cloned().collect())
     }
 
+    /// The name at the top level, or nothing for a wildcard.
+    pub fn variable(&self) -> &[u8] {
+        if let Some(Segment::Named(name)) = self.segments.first() { name } else { &[] }
+    }
+
     pub fn wildcards(&self) -> usize {
         self.segments.iter().filter(|segment| **segment == Segment::Any).count()
     }
@@ -118,25 +145,20 @@ impl Selector {
     /// is applied only to the values that match.
     pub fn select<'a>(
         &self,
-        fields: impl Iterator<Item = (Cow<'a, [u8]>, &'a [u8])>,
+        fields: impl Iterator<Item = (impl AsRef<[u8]>, &'a [u8])>,
         decode: impl Fn(&'a [u8]) -> Cow<'a, [u8]>,
         found: &mut Values<'a>,
     ) -> Result<(), Unreadable> {
         let Some((Segment::Named(variable), segments)) = self.segments.split_first() else { return Ok(()) };
         let mut levels: SmallVec<[Level; 4]> = smallvec::smallvec![Level::Unused; segments.len()];
+        let mut room = MAX_TEXT;
         for (name, value) in fields {
-            // Rewriting never makes a name longer, and changes its first byte only from a space or a dot.
-            if name.len() < variable.len()
-                || !matches!(name.first(), Some(b' ' | b'.')) && name.first() != variable.first()
-            {
-                continue;
-            }
-            let name = Name::parse(&name);
-            if *name.variable != **variable {
-                continue;
-            }
+            let Some(name) = Name::parse_if_of(name.as_ref(), variable)? else { continue };
             match locate(&name, segments, &mut levels) {
-                Ok(Some(key)) => found.push(key, decode(value))?,
+                Ok(Some(key)) => {
+                    room = room.checked_sub(value.len()).ok_or(TOO_LONG)?;
+                    found.push(key, decode(value))?;
+                }
                 Err(NESTED) if self.skips_arrays => {}
                 absent_or_unreadable => drop(absent_or_unreadable?),
             }
@@ -152,9 +174,6 @@ fn segment(text: &[u8]) -> Segment {
 /// The key of a field that sits at `segments`. Mixing `a=`, `a[]=` and `a[5]=` renumbers or resets PHP's array, and
 /// no form does it, so it is refused.
 fn locate(name: &Name, segments: &[Segment], levels: &mut [Level]) -> Result<Option<Key>, Unreadable> {
-    if name.keys.len() > MAX_NESTING {
-        return Err(Unreadable("A field is nested more than 64 deep."));
-    }
     let mut key = Key::new();
     for (depth, (segment, level)) in segments.iter().zip(levels).enumerate() {
         let given = name.keys.get(depth);

@@ -31,6 +31,9 @@ pub fn find<'a>(session: &'a [u8], path: &Selector) -> Result<Option<&'a [u8]>, 
     let mut parser = Parser { rest: session, nodes: Vec::new(), numbered: Vec::new(), certain_numbers: usize::MAX };
     let is_one_array = session.starts_with(b"a:") && session.get(2).is_some_and(u8::is_ascii_digit);
     let mut at = if is_one_array { parser.value(0) } else { parser.named_values() }.ok_or(Malformed)?;
+    if !parser.rest.is_empty() {
+        return Err(Malformed);
+    }
     for segment in &path.segments {
         let Node::Map(fields) = &parser.nodes[at] else { return Ok(None) };
         let is_wanted = |key: &[u8]| if let Segment::Named(name) = segment { **name == *key } else { true };
@@ -71,7 +74,7 @@ impl<'a> Parser<'a> {
             b"s:" => Node::Text(self.string(b';')?),
             b"E:" => self.string(b';').map(|_| Node::Other)?,
             b"a:" => Node::Map(self.fields(depth)?),
-            b"O:" => Node::Map(self.string(b':').and_then(|_| self.fields(depth))?),
+            b"O:" => Node::Map(self.string(b':').and_then(|_| self.fields(depth))?.into_iter().map(unscoped).collect()),
             b"C:" => {
                 self.certain_numbers = self.certain_numbers.min(self.numbered.len());
                 let length = self.string(b':').and_then(|_| self.number(b':'))?;
@@ -93,9 +96,7 @@ impl<'a> Parser<'a> {
                 b"s:" => self.string(b';')?,
                 _ => return None,
             };
-            // A protected or private property's name comes after its scope, between NULs.
-            let name = if key.starts_with(b"\0") { key.rsplit(|&byte| byte == 0).next()? } else { key };
-            fields.push((name, self.value(depth + 1)?));
+            fields.push((key, self.value(depth + 1)?));
         }
         self.expect(b'}').map(|()| fields)
     }
@@ -133,6 +134,12 @@ impl<'a> Parser<'a> {
     }
 }
 
+/// A protected or private property's name comes after its scope, between NULs.
+fn unscoped((key, value): (&[u8], usize)) -> (&[u8], usize) {
+    let name = key.strip_prefix(b"\0").and_then(|scoped| scoped.rsplit(|&byte| byte == 0).next());
+    (name.unwrap_or(key), value)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -147,6 +154,7 @@ mod tests {
             (r#"lang|s:2:"en";id|i:7;"#, "id"),
             (r#"a:1:{s:6:"member";a:1:{s:2:"id";s:1:"7";}}"#, "member.id"),
             ("member|O:1:\"M\":1:{s:5:\"\0M\0id\";i:7;}", "member.id"),
+            ("member|a:2:{s:2:\"id\";i:7;s:5:\"\0M\0id\";i:1;}", "member.id"),
             (r#"q|s:9:"";id|i:1;";id|i:7;"#, "id"),
             (r#"n|i:1;m|R:1;all|a:1:{i:0;i:7;}id|R:3;"#, "id"),
             (r#"a:2:{i:0;O:1:"M":1:{s:2:"id";i:7;}s:6:"member";r:2;}"#, "member.id"),
@@ -161,6 +169,7 @@ mod tests {
         for session in ["", "a:0:{}", "id|N;", "id|b:0;", r#"q|s:7:"id|i:1;";"#] {
             assert_eq!(uid(session, "id"), Ok(None), "{session}");
         }
+        assert_eq!(uid(r#"a:1:{s:2:"id";i:1;}|N;id|i:7;"#, "id"), Err(Malformed));
         for session in ["id|i:7", r#"id|s:9:"7";"#, "a:9999999999:{", &format!("x|{}", "a:1:{i:0;".repeat(500))] {
             assert_eq!(uid(session, "id"), Err(Malformed), "{session}");
         }

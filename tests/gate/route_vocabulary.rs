@@ -4,7 +4,7 @@ use crate::harness::*;
 
 /// `route` completes a buy route whose item is `param:id`, unless it says otherwise.
 #[track_caller]
-fn assert_reads(route: &str, cases: &[(Request, &str)]) {
+pub fn assert_reads(route: &str, cases: &[(Request, &str)]) {
     let shop = Shop::start();
     let gate = Gate::start(Config::sale(&shop, 0).without("route.path").with(route));
     for (request, outcome) in cases {

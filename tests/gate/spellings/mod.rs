@@ -3,6 +3,8 @@
 //! The judge is real PHP-FPM: the shop in `tests/shops/spellings` reports what it could have sold.
 //! `SPELLING_SEED` and `SPELLING_CASES` widen the search.
 
+mod found;
+mod large;
 mod speller;
 
 use serde_json::json;
