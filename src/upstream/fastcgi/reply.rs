@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use futures_util::{StreamExt, stream};
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 use http_body_util::{BodyExt, Either, Full, StreamBody};
@@ -25,9 +25,14 @@ pub async fn read(
 ) -> io::Result<Response<Body>> {
     let mut output = BytesMut::new();
     let mut reply = loop {
+        let searched = output.len();
         output.extend_from_slice(&stdout(records.next().await?)?.ok_or_else(|| invalid("PHP sent no whole head"))?);
-        if let Some(reply) = parse_head(&mut output)? {
-            break reply;
+        match head_length(&output, searched) {
+            length if length.unwrap_or(output.len()) > MAX_HEAD => {
+                return Err(invalid("PHP sent a head of more than 256 KiB"));
+            }
+            Some(length) => break parse_head(&output.split_to(length))?,
+            None => {}
         }
     };
     while let Some(record) = records.next_buffered()? {
@@ -62,19 +67,16 @@ fn stdout(record: Record) -> io::Result<Option<Bytes>> {
     Ok(Some(Bytes::new()))
 }
 
-/// Takes the CGI head off the output, once all of it is there.
-fn parse_head(output: &mut BytesMut) -> io::Result<Option<Response<()>>> {
+/// Up to the end of the first empty line, which is not in the part that was searched before.
+fn head_length(output: &[u8], searched: usize) -> Option<usize> {
+    let mut ends = memchr::memchr_iter(b'\n', &output[searched..]).map(|at| searched + at);
+    ends.find(|&end| matches!(output[..end], [] | [b'\r'] | [.., b'\n'] | [.., b'\n', b'\r'])).map(|end| end + 1)
+}
+
+fn parse_head(head: &[u8]) -> io::Result<Response<()>> {
     let mut reply = Response::new(());
     let mut status = None;
-    let mut length = 0;
-    for line in output.split_inclusive(|&byte| byte == b'\n').take_while(|line| line.ends_with(b"\n")) {
-        length += line.len();
-        if matches!(line, b"\n" | b"\r\n") {
-            let is_redirect = reply.headers().contains_key(header::LOCATION);
-            *reply.status_mut() = status.unwrap_or(if is_redirect { StatusCode::FOUND } else { StatusCode::OK });
-            output.advance(length);
-            return Ok(Some(reply));
-        }
+    for line in head.split(|&byte| byte == b'\n') {
         // A script can emit a line that is no header. It spoils nothing else, so it is left out.
         let Some((name, value)) = memchr::memchr(b':', line).map(|at| (&line[..at], line[at + 1..].trim_ascii()))
         else {
@@ -93,9 +95,31 @@ fn parse_head(output: &mut BytesMut) -> io::Result<Option<Response<()>>> {
             reply.headers_mut().append(name, value);
         }
     }
-    if output.len() > MAX_HEAD { Err(invalid("PHP sent a head of more than 256 KiB")) } else { Ok(None) }
+    let is_redirect = reply.headers().contains_key(header::LOCATION);
+    *reply.status_mut() = status.unwrap_or(if is_redirect { StatusCode::FOUND } else { StatusCode::OK });
+    Ok(reply)
 }
 
 fn invalid(why: &'static str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, why)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn read_head(length: usize, record_size: usize) -> io::Result<Response<Body>> {
+        let mut records = BytesMut::new();
+        let head = format!("X: {}\n\n", "x".repeat(length - 5));
+        head.as_bytes().chunks(record_size).for_each(|chunk| record::put(&mut records, record::STDOUT, 1, chunk));
+        read(RecordReader::new(io::Cursor::new(records)), false, Duration::MAX, ()).await
+    }
+
+    #[tokio::test]
+    async fn the_longest_head_is_read_in_one_pass_however_it_is_cut() {
+        for record_size in [1, record::MAX_CONTENT] {
+            assert!(read_head(MAX_HEAD, record_size).await.is_ok());
+            assert!(read_head(MAX_HEAD + 1, record_size).await.is_err());
+        }
+    }
 }
