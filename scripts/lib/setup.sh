@@ -26,6 +26,10 @@ find_nginx_modules() {
     nginx -V 2>&1 | grep -oP -- '--modules-path=\K\S+'
 }
 
+find_libfuzzer() {
+    compgen -G "/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-$(uname -m).a" | sort -V | tail -n 1 | grep .
+}
+
 # Looks for what a Debian package provides, so that a copy from anywhere else will do.
 is_installed() {
     case $1 in
@@ -33,6 +37,7 @@ is_installed() {
         build-essential) command -v cc ;;
         chromium-driver) command -v chromedriver ;;
         dpkg-dev) command -v dpkg-shlibdeps ;;
+        libclang-rt-dev) find_libfuzzer ;;
         libnginx-mod-http-lua) [[ -e $(find_nginx_modules)/ngx_http_lua_module.so ]] ;;
         lua-nginx-redis) [[ -e /usr/share/lua/5.1/nginx/redis.lua ]] ;;
         lua-check) command -v luacheck ;;

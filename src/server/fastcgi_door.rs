@@ -9,7 +9,7 @@ use futures_util::stream;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Body as _, Frame};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
@@ -47,8 +47,7 @@ pub async fn serve(lobby: &Lobby, socket: Socket, peer: Option<IpAddr>, seat: Se
     }
     let mut records = RecordReader::new(socket);
     while let Some(begin) = next_request(gate, &mut records, &seat).await {
-        let mut exchange =
-            Exchange { records: &mut records, seat: &seat, id: begin.request_id, received: 0, is_input_over: false };
+        let mut exchange = Exchange::new(&mut records, &seat, begin.request_id);
         let (is_answered, is_input_over) = (exchange.run(lobby).await.is_ok(), exchange.is_input_over);
         if seat.has_grown() {
             records.shrink();
@@ -80,15 +79,20 @@ async fn next_request(gate: &Gate, records: &mut Records, seat: &Seat) -> Option
     None
 }
 
-struct Exchange<'a> {
-    records: &'a mut Records,
+/// One request and its answer.
+pub struct Exchange<'a, S> {
+    records: &'a mut RecordReader<S>,
     seat: &'a Seat,
     id: u16,
     received: u64,
     is_input_over: bool,
 }
 
-impl Exchange<'_> {
+impl<'a, S: AsyncRead + AsyncWrite + Unpin> Exchange<'a, S> {
+    pub fn new(records: &'a mut RecordReader<S>, seat: &'a Seat, id: u16) -> Self {
+        Self { records, seat, id, received: 0, is_input_over: false }
+    }
+
     async fn run(&mut self, lobby: &Lobby) -> io::Result<()> {
         let gate = &lobby.gate;
         let Limits { client_timeout, reader_timeout, .. } = gate.rules().config.limits;
@@ -121,7 +125,7 @@ impl Exchange<'_> {
     }
 
     /// The params, the body's length, and the body if it is small.
-    async fn read_opening(&mut self) -> io::Result<Result<(Params, u64, Option<Bytes>), Code>> {
+    pub async fn read_opening(&mut self) -> io::Result<Result<(Params, u64, Option<Bytes>), Code>> {
         let Some(stream) = self.read_stream(record::PARAMS, MAX_PARAMS).await? else { return Ok(Err(Code::TooLarge)) };
         let Some(params) = record::parse_params(stream) else { return Ok(Err(Code::BadRequest)) };
         let length = params.get("CONTENT_LENGTH").unwrap_or_default();
@@ -174,7 +178,7 @@ impl Exchange<'_> {
     }
 
     /// Feeds a large body to the gate, and then returns only when Nginx gives the request up.
-    async fn listen(&mut self, feed: Option<Feed>, mut left: u64) -> io::Error {
+    pub async fn listen(&mut self, feed: Option<Feed>, mut left: u64) -> io::Error {
         loop {
             let chunk = match self.content(record::STDIN).await {
                 Ok(chunk) if !self.is_input_over && chunk.len() as u64 <= left => chunk,
@@ -191,7 +195,7 @@ impl Exchange<'_> {
         }
     }
 
-    async fn respond(&mut self, response: Response<Body>, patience: Duration) -> io::Result<()> {
+    pub async fn respond(&mut self, response: Response<Body>, patience: Duration) -> io::Result<()> {
         let (parts, mut body) = response.into_parts();
         let mut head = Vec::with_capacity(512);
         let mut line = |name: &[u8], value: &[u8]| {
@@ -245,7 +249,7 @@ fn piped(length: u64) -> (Option<Feed>, Inflow) {
 }
 
 /// Of a repeated param FPM keeps the last, and so does this. Only that one is forwarded.
-fn head(mut params: Params, trusted: &IpSet) -> Result<Head, Code> {
+pub fn head(mut params: Params, trusted: &IpSet) -> Result<Head, Code> {
     let mut headers = HeaderMap::with_capacity(
         params.iter().filter(|(name, _)| name.starts_with(b"HTTP_")).take(MAX_HEADERS).count(),
     );

@@ -3,10 +3,10 @@
 mod admin_door;
 mod connection;
 mod descriptors;
-mod fastcgi_door;
+pub mod fastcgi_door;
 mod http_door;
 mod listener;
-mod room;
+pub mod room;
 mod systemd;
 mod worker;
 

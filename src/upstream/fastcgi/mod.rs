@@ -1,8 +1,8 @@
 //! One exchange with PHP-FPM. Each has a connection of its own, because a kept one pins a worker.
 
-mod params;
+pub mod params;
 pub mod record;
-mod reply;
+pub mod reply;
 
 use std::io;
 use std::time::Duration;

@@ -6,6 +6,7 @@
 mod found;
 mod large;
 mod speller;
+mod variables;
 
 use serde_json::json;
 
