@@ -78,7 +78,8 @@ fn parse_head(head: &[u8]) -> io::Result<Response<()>> {
     let mut status = None;
     for line in head.split(|&byte| byte == b'\n') {
         // A script can emit a line that is no header. It spoils nothing else, so it is left out.
-        let Some((name, value)) = memchr::memchr(b':', line).map(|at| (&line[..at], line[at + 1..].trim_ascii()))
+        let Some((name, value)) =
+            memchr::memchr(b':', line).map(|at| (line[..at].trim_ascii(), line[at + 1..].trim_ascii()))
         else {
             continue;
         };
@@ -86,9 +87,7 @@ fn parse_head(head: &[u8]) -> io::Result<Response<()>> {
             let code = value.get(..3).and_then(|code| StatusCode::from_bytes(code).ok());
             status =
                 Some(code.filter(|code| !code.is_informational()).ok_or_else(|| invalid("PHP sent a bad status"))?);
-        } else if let (Ok(name), Ok(value)) =
-            (HeaderName::from_bytes(name.trim_ascii()), HeaderValue::from_bytes(value))
-        {
+        } else if let (Ok(name), Ok(value)) = (HeaderName::from_bytes(name), HeaderValue::from_bytes(value)) {
             if reply.headers().len() == MAX_HEADERS {
                 return Err(invalid("PHP sent more than 256 headers"));
             }
