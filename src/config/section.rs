@@ -102,7 +102,10 @@ impl<'a> Section<'a> {
 
     /// Written in place, or kept in a file of its own.
     pub fn secret(&self, key: &'static str, file_key: &'static str) -> Option<String> {
-        let from_file = |node: &Node| Ok(self.file(node)?.trim().to_owned());
+        let from_file = |node: &Node| match self.file(node)?.trim() {
+            "" => Err("the file is empty".into()),
+            secret => Ok(secret.to_owned()),
+        };
         self.optional(file_key, from_file).or(self.optional(key, value::text))
     }
 

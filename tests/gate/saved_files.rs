@@ -27,6 +27,8 @@ fn a_byte_order_mark_is_no_part_of_a_secret_or_a_page() {
 
         assert_eq!(gate.send(buy("ann")).json()["msg"], "请登录");
         gate.send(buy("ann").header("Authorization", token.as_ref().unwrap())).assert_sold();
+        gate.write("secret", save("\r\n"));
+        assert!(gate.cli(&["check"]).failed().text().contains("the file is empty"));
     }
 }
 
