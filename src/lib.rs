@@ -1,21 +1,22 @@
 //! A flash-sale admission proxy for unmodified PHP shops. `docs/architecture.md` is the map.
 
-pub mod admin;
-pub mod buyer;
+mod admin;
+mod buyer;
 pub mod cli;
-pub mod clock;
+mod clock;
 pub mod config;
 pub mod filter;
-pub mod fingerprint;
-pub mod gate;
-pub mod hints;
-pub mod lane;
-pub mod limit;
-pub mod lobby;
+mod fingerprint;
+mod gate;
+mod hints;
+mod lane;
+mod limit;
+mod lobby;
 pub mod php;
-pub mod reconcile;
+mod reconcile;
 pub mod sale;
 pub mod server;
 pub mod store;
-pub mod telemetry;
+mod telemetry;
 pub mod upstream;
+mod waiters;

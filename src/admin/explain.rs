@@ -36,8 +36,7 @@ impl Described {
             headers.try_append(HeaderName::try_from(name)?, HeaderValue::try_from(value)?)?;
         }
         // As if Nginx had passed it on from this machine.
-        let forwarded_for = headers.get_all("x-forwarded-for").iter().map(HeaderValue::as_bytes);
-        let forwarded = client_address([127, 0, 0, 1].into(), forwarded_for, &config.trusted_proxies);
+        let forwarded = client_address([127, 0, 0, 1].into(), &headers, &config.trusted_proxies);
         let client = self.client.map_or(forwarded, |client| client.to_canonical());
         let mut head = Head::new(self.method.parse()?, Target::split(self.target.into()), headers, client);
         head.join_cookies();

@@ -4,7 +4,6 @@ mod session;
 mod token;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use compact_str::CompactString;
@@ -23,6 +22,7 @@ use crate::sale::buyer_id;
 use crate::sale::party::{lasting_pseudonym, pseudonym};
 use crate::sale::pass::GUEST_COOKIE;
 use crate::upstream::Whole;
+use crate::waiters::Waiters;
 
 /// So a logout takes effect within this long.
 const REMEMBER_FOR: Duration = Duration::from_secs(3);
@@ -64,7 +64,7 @@ type Lookup = Arc<OnceCell<Result<CompactString, Code>>>;
 pub struct Buyers {
     /// Only those who were found stay: a visitor who logs in is known at once.
     known: Cache<[u8; 32], Lookup>,
-    waiting: AtomicUsize,
+    waiting: Waiters,
     at_the_shop: Semaphore,
     at_the_sessions: Semaphore,
     sessions: Sessions,
@@ -74,7 +74,7 @@ impl Default for Buyers {
     fn default() -> Self {
         Self {
             known: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(REMEMBER_FOR).build(),
-            waiting: AtomicUsize::new(0),
+            waiting: Waiters::default(),
             at_the_shop: Semaphore::new(AT_THE_SHOP_AT_ONCE),
             at_the_sessions: Semaphore::new(AT_THE_SESSIONS_AT_ONCE),
             sessions: Sessions::default(),
@@ -126,8 +126,8 @@ impl Buyers {
         find: impl Future<Output = Result<Option<CompactString>, Code>>,
     ) -> Result<Option<CompactString>, Code> {
         let in_turn = async {
-            let is_full = self.waiting.fetch_add(1, Ordering::Relaxed) >= MAX_WAITING;
-            let _leave = Leave(&self.waiting);
+            let waiter = self.waiting.join();
+            let is_full = waiter.ahead >= MAX_WAITING;
             let turn = if is_full { None } else { tokio::time::timeout(PATIENCE, turns.acquire()).await.ok() };
             let _turn = turn.ok_or(Code::Overloaded)?;
             find.await?.ok_or(Code::NoBuyer)
@@ -141,14 +141,6 @@ impl Buyers {
             Err(Code::NoBuyer) => Ok(None),
             found => found.map(Some),
         }
-    }
-}
-
-struct Leave<'a>(&'a AtomicUsize);
-
-impl Drop for Leave<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

@@ -4,8 +4,8 @@ use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::{ArgAction, Args};
 
-use super::client::escape;
 use crate::admin::explain::Described;
+use crate::php::urlencode;
 
 const BOUNDARY: &str = "------------------------stockgate";
 
@@ -136,8 +136,8 @@ impl Curl {
             self.data.iter().map(|data| form_data(data)).chain(binary).collect::<anyhow::Result<Vec<_>>>()?;
         pieces.extend(self.data_raw.iter().map(|data| data.clone().into_bytes()));
         pieces.extend(self.data_urlencode.iter().map(|data| match data.split_once('=') {
-            Some((name, value)) => format!("{name}={}", escape(value)).into_bytes(),
-            None => escape(data).into_bytes(),
+            Some((name, value)) => format!("{name}={}", urlencode(value)).into_bytes(),
+            None => urlencode(data).into_bytes(),
         }));
         Ok((pieces.join(&b'&'), (!pieces.is_empty()).then(|| "application/x-www-form-urlencoded".into())))
     }

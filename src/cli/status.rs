@@ -5,9 +5,10 @@ use std::io::{BufWriter, Write};
 
 use clap::Args;
 
-use super::client::{Client, escape};
+use super::client::Client;
 use super::table;
 use crate::admin::status::{ItemStatus, Status};
+use crate::php::urlencode;
 
 const ITEMS_SHOWN: usize = 30;
 
@@ -28,7 +29,7 @@ pub struct StatusArgs {
 }
 
 pub fn run(args: &StatusArgs, client: &Client) -> anyhow::Result<()> {
-    let [sale, item] = [&args.sale, &args.item].map(|text| escape(text.as_deref().unwrap_or_default()));
+    let [sale, item] = [&args.sale, &args.item].map(|text| urlencode(text.as_deref().unwrap_or_default()));
     let limit = if args.json || args.all { String::new() } else { format!("&limit={ITEMS_SHOWN}") };
     let json = client.get_bytes(&format!("/api/sales?sale={sale}&item={item}{limit}"))?;
     let mut out = BufWriter::new(std::io::stdout().lock());

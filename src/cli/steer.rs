@@ -5,11 +5,12 @@ use std::io::Write;
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::Value;
 
-use super::client::{Client, escape};
+use super::client::Client;
 use super::table;
 use crate::admin::bans::{BanList, BanRequest, ShownBan};
 use crate::admin::reservations::{Cancellation, Listed, Resolution};
 use crate::admin::switches::SwitchChange;
+use crate::php::urlencode;
 use crate::sale::{BanKind, State};
 
 #[derive(Subcommand)]
@@ -152,7 +153,7 @@ pub fn run(command: Steer, client: &Client) -> anyhow::Result<()> {
         Steer::Bans(_) => return print_bans(&mut out, &client.get("/api/bans")?),
         Steer::Doubts { which, format } => {
             let doubts: Listed =
-                client.get(&format!("/api/doubts?sale={}", escape(&which.sale.unwrap_or_default())))?;
+                client.get(&format!("/api/doubts?sale={}", urlencode(which.sale.unwrap_or_default())))?;
             match (format.json, doubts.reservations.is_empty()) {
                 (true, _) => writeln!(out, "{}", serde_json::to_string(&doubts)?)?,
                 (false, true) => writeln!(out, "No units are in doubt.")?,
@@ -164,7 +165,7 @@ pub fn run(command: Steer, client: &Client) -> anyhow::Result<()> {
         Steer::Resolve { ids, fate } => {
             let state = if fate == Fate::Sold { State::Sold } else { State::Released };
             for id in &ids {
-                client.post::<Value>(&format!("/api/reservations/{}/resolve", escape(id)), &Resolution { state })?;
+                client.post::<Value>(&format!("/api/reservations/{}/resolve", urlencode(id)), &Resolution { state })?;
                 writeln!(out, "{id} is {}.", state.name())?;
             }
             return Ok(());
@@ -174,11 +175,11 @@ pub fn run(command: Steer, client: &Client) -> anyhow::Result<()> {
             return print_reservations(&mut out, &client.post("/api/cancel", &which)?);
         }
         Steer::Vouch { gates } => {
-            gates.iter().try_for_each(|gate| post(&format!("/api/gates/{}/vouch", escape(gate))).map(drop))?;
+            gates.iter().try_for_each(|gate| post(&format!("/api/gates/{}/vouch", urlencode(gate))).map(drop))?;
             format!("No longer waiting for {}.", gates.join(", "))
         }
         Steer::Archive { sale } => {
-            let done = post(&format!("/api/sales/{}/archive", escape(&sale)))?;
+            let done = post(&format!("/api/sales/{}/archive", urlencode(&sale)))?;
             format!("Moved {} record(s) to {}.", done["records"], done["file"].as_str().unwrap_or_default())
         }
     };

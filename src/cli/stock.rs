@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use clap::{Args, Subcommand};
 
-use super::client::{Client, escape};
+use super::client::Client;
 use super::sheet::{self, Numbers, Totals};
 use super::table;
 use crate::admin::status::Status;
 use crate::admin::stock::{StockReport, StockRequest};
 use crate::config::{Sources, parse_units};
 use crate::php::number;
+use crate::php::urlencode;
 use crate::reconcile::Database;
 
 const CHANGES_SHOWN: usize = 50;
@@ -81,7 +82,7 @@ pub fn run(args: StockArgs, sources: &Sources) -> anyhow::Result<()> {
         Change::Remove { item } => request.remove = vec![item],
     }
     let sale = args.sale.map_or_else(|| only_sale(&client), Ok)?;
-    print(&client.post(&format!("/api/sales/{}/stock", escape(&sale)), &request)?, args.dry_run)
+    print(&client.post(&format!("/api/sales/{}/stock", urlencode(&sale)), &request)?, args.dry_run)
 }
 
 fn only_sale(client: &Client) -> anyhow::Result<String> {

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
-use super::client::{Client, escape};
+use super::client::Client;
 use crate::admin::reservations::{Listed, Shown};
+use crate::php::urlencode;
 
 pub const PARTIAL: &str = "the gate is out of touch with the ledger, so this list may be incomplete";
 const POLL: Duration = Duration::from_millis(250);
@@ -70,7 +71,8 @@ pub fn run(args: &WinnersArgs, client: &Client) -> anyhow::Result<()> {
 
 /// Moves the cursor only if every page arrives.
 fn fetch(args: &WinnersArgs, client: &Client, cursor: &mut String) -> anyhow::Result<Listed> {
-    let (sale, mut next, mut winners) = (escape(args.sale.as_deref().unwrap_or_default()), cursor.clone(), Vec::new());
+    let (sale, mut next, mut winners) =
+        (urlencode(args.sale.as_deref().unwrap_or_default()), cursor.clone(), Vec::new());
     loop {
         let page: Listed = client.get(&format!("/api/winners?sale={sale}&cursor={next}"))?;
         winners.extend(page.reservations);

@@ -2,17 +2,19 @@
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
+use http::{HeaderMap, HeaderName};
+
 use super::IpSet;
+
+pub const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 
 /// Reads X-Forwarded-For from the right, for as long as the hop that reported each address is trusted. Its left end
 /// is whatever the client sent.
-pub fn client_address<'a>(
-    trusted_peer: IpAddr,
-    forwarded_for: impl DoubleEndedIterator<Item = &'a [u8]>,
-    trusted: &IpSet,
-) -> IpAddr {
+pub fn client_address(trusted_peer: IpAddr, headers: &HeaderMap, trusted: &IpSet) -> IpAddr {
     let mut client = trusted_peer;
-    for hop in forwarded_for.rev().flat_map(|header| header.rsplit(|&byte| byte == b',')) {
+    for hop in
+        headers.get_all(&FORWARDED_FOR).iter().rev().flat_map(|header| header.as_bytes().rsplit(|&byte| byte == b','))
+    {
         let Some(address) = parse_hop(hop) else { break };
         client = address;
         if !trusted.contains(address) {
@@ -49,7 +51,8 @@ mod tests {
             ("[2001:db8::1]:443", "2001:db8::1"),
             ("::ffff:203.0.113.9", "203.0.113.9"),
         ] {
-            let found = client_address([127, 0, 0, 1].into(), [header.as_bytes()].into_iter(), &trusted);
+            let headers = HeaderMap::from_iter([(FORWARDED_FOR, header.parse().unwrap())]);
+            let found = client_address([127, 0, 0, 1].into(), &headers, &trusted);
             assert_eq!(found.to_string(), client);
         }
     }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use tokio::time::{Instant, timeout};
 
 use super::checks::LimitKind;
@@ -15,7 +14,7 @@ use crate::config::buyer::WhoAmI;
 use crate::config::{Ask, CartLookup, Code};
 use crate::filter::network_of;
 use crate::lane;
-use crate::php::{Head, Target, Unreadable, View};
+use crate::php::{Head, Target, Unreadable, View, urlencode};
 use crate::sale::{Lines, Party};
 use crate::telemetry::Sampler;
 use crate::upstream::{Class, Inflow, Outgoing, Whole};
@@ -122,7 +121,7 @@ fn question(rules: &Rules, ask: &Ask, view: &View) -> Result<Head, Unreadable> {
     for (name, param) in &ask.params {
         if let Some(value) = param.read_surely(view)?.0.first() {
             let joint = if target.contains('?') { '&' } else { '?' };
-            target += &format!("{joint}{name}={}", percent_encode(&value.text, NON_ALPHANUMERIC));
+            target += &format!("{joint}{name}={}", urlencode(&value.text));
         }
     }
     let mut head = view.head.clone();

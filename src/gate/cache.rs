@@ -9,7 +9,8 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, header};
 use moka::future::Cache;
 
-use super::{Gate, Rules, Served, Visit, repeat};
+use super::visitor::{holds_secret, telling_headers};
+use super::{Gate, Rules, Served, Visit};
 use crate::config::{Caching, Code};
 use crate::fingerprint::Fingerprint;
 use crate::php::Head;
@@ -140,7 +141,7 @@ impl Gate {
 
     async fn fetch_own(self: Arc<Self>, rules: Arc<Rules>, route: usize, key: Key, mut head: Head) -> Served {
         let visitor = self.browsing_turn(&rules, &head, &[]).await?;
-        let has_session = repeat::holds_secret(&rules, &head);
+        let has_session = holds_secret(&rules, &head);
         head.rewrite(Method::GET, head.target.clone());
         super::asking::CONDITIONAL.iter().for_each(|name| drop(head.headers.remove(name)));
         let (page, cookies) = self.fetch_page(&rules, &rules.config.routes[route].caching, head).await?;
@@ -192,11 +193,11 @@ fn key(rules: &Rules, settings: &Caching, head: &Head) -> Option<Key> {
     add(b"?");
     kept_params(settings, head).for_each(&mut add);
     if settings.is_per_visitor {
-        if !head.headers.contains_key(header::COOKIE) && !repeat::holds_secret(rules, head) {
+        if !head.headers.contains_key(header::COOKIE) && !holds_secret(rules, head) {
             return None;
         }
         add(head.client.to_string().as_bytes());
-        repeat::telling_headers(rules, head)
+        telling_headers(rules, head)
             .filter(|(name, _)| !SAY_HOW_IT_WAS_ASKED.contains(name) && !name.as_str().starts_with("sec-fetch"))
             .for_each(|(name, value)| {
                 add(name.as_str().as_bytes());

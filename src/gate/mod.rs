@@ -21,7 +21,9 @@ mod rules;
 mod senders;
 mod state;
 mod turns;
+mod unpaid;
 mod upkeep;
+mod visitor;
 mod warm;
 
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,28 +1,19 @@
-//! Takes in the shop's order records, from the query or the admin API, and cancels orders that stay unpaid.
+//! Takes in the shop's order records, from the query or the admin API.
 
 use std::collections::HashMap;
-use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use compact_str::CompactString;
 use futures_util::future::join_all;
-use http::{HeaderMap, Method};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::asking::aim;
 use super::{Gate, Listing, Rules};
 use crate::clock;
-use crate::php::{Head, Target};
 use crate::reconcile::orders::{self, OnSale, Row};
-use crate::sale::records::{Findings, OrderLine, OrderStatus, Snapshot};
+use crate::sale::records::{Findings, OrderLine, Snapshot};
 use crate::sale::{ItemKey, Millis, Outcome, millis, roster, sifting};
 use crate::store::{Standing, Unavailable};
-use crate::upstream::Class;
-
-const CANCELS_A_ROUND: usize = 50;
-const CANCEL_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 /// How the last reading of the records went.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -136,43 +127,6 @@ impl Gate {
             if self.ledger.update(|book, now| roster::vouch(book, &gate, now)).await.is_ok() {
                 tracing::warn!(%gate, "the shop's records vouch for a gate that is gone");
             }
-        }
-    }
-
-    /// The reply is not trusted: the units return when the records show the order as cancelled.
-    async fn cancel_unpaid(
-        &self,
-        rules: &Rules,
-        lines: Vec<&OrderLine>,
-        cancelled_at: &mut HashMap<CompactString, Instant>,
-    ) {
-        let Some((pay_within, ask)) = rules.config.records.unpaid.as_ref().filter(|_| !rules.config.shadow) else {
-            return;
-        };
-        cancelled_at.retain(|_, at| at.elapsed() < CANCEL_AGAIN_AFTER);
-        let is_overdue =
-            |line: &&OrderLine| line.status == OrderStatus::Unpaid && line.created + millis(*pay_within) < clock::now();
-        let due: Vec<_> =
-            lines.into_iter().filter(is_overdue).filter(|line| !cancelled_at.contains_key(&line.order)).collect();
-        for line in due.into_iter().take(CANCELS_A_ROUND) {
-            if cancelled_at.insert(line.order.clone(), Instant::now()).is_some() {
-                continue;
-            }
-            let escape = |text: &str| {
-                utf8_percent_encode(text, const { &NON_ALPHANUMERIC.remove(b'-').remove(b'_') }).to_string()
-            };
-            let fill = |text: &str| {
-                text.replace("${order_id}", &escape(&line.order))
-                    .replace("${buyer}", &escape(line.buyer.as_deref().unwrap_or("0")))
-            };
-            let mut head =
-                Head::new(Method::GET, Target::split("/".into()), HeaderMap::new(), Ipv4Addr::LOCALHOST.into());
-            aim(&mut head, rules, ask, &fill(&ask.target));
-            head.https = ask.headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
-            let answer = self.ask(rules, Class::Callback, head, fill(&ask.body).into()).await;
-            let status =
-                answer.map_or_else(|code| code.name().into(), |whole| whole.response.status().as_str().to_owned());
-            tracing::info!(order = line.order.as_str(), status, "asked the shop to cancel an unpaid order");
         }
     }
 }

@@ -1,25 +1,25 @@
 //! Repeat clicks. An identical request shares the first one's answer, if it holds a secret that proves it comes from
 //! the same visitor.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
 use compact_str::CompactString;
 use dashmap::{DashMap, Entry};
-use http::{HeaderName, HeaderValue, Response, header};
+use http::{Response, header};
 use http_body_util::{Either, Full};
-use regex::Regex;
 use tokio::sync::watch;
 
 use super::senders::{Sender, Senders};
+use super::visitor::{holds_secret, telling_headers};
 use super::{Refusal, Rules, Served};
 use crate::clock;
 use crate::config::Code;
 use crate::fingerprint::Fingerprint;
 use crate::hints::{Hint, Hints};
-use crate::php::{self, Head, SHORTEST_SECRET, names_secret};
+use crate::php::Head;
 use crate::sale::Party;
 use crate::telemetry::RequestOutcome;
 use crate::upstream::compact;
@@ -27,9 +27,6 @@ use crate::upstream::compact;
 const MAX_FOLLOWERS: usize = 16;
 const MEMORY: usize = 8 << 20;
 const COST_OF_AN_ENTRY: usize = 2048;
-/// Headers that differ between two clicks of one visitor. Any other might be what tells two visitors apart.
-const VOLATILE_WORDS: &str =
-    "-id|trace|baggage|cf-ray|cache-control|pragma|priority|time|nonce|-start|forwarded|real-ip|connection";
 
 pub type Answer = Result<(RequestOutcome, Arc<Response<Bytes>>), Refusal>;
 type Key = [u8; 32];
@@ -260,28 +257,4 @@ fn key(rules: &Rules, head: &Head, body: &[u8]) -> Key {
         add(head.client.to_string().as_bytes());
     }
     key.finish()
-}
-
-/// The headers that might tell one visitor from another.
-pub fn telling_headers<'h>(rules: &Rules, head: &'h Head) -> impl Iterator<Item = (&'h HeaderName, &'h HeaderValue)> {
-    head.headers.iter().filter(|(name, _)| !is_volatile(rules, name))
-}
-
-fn is_volatile(rules: &Rules, name: &HeaderName) -> bool {
-    static WORDS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(VOLATILE_WORDS).ok());
-    let name = name.as_str();
-    WORDS.as_ref().is_some_and(|words| words.is_match(name))
-        && !names_secret(name.as_bytes())
-        && !["user", "uid", "customer", "member"].iter().any(|word| name.contains(word))
-        && !rules.config.reads_header(name)
-}
-
-/// A uid is only a claim. A session cookie or a token is something that another visitor cannot guess.
-/// Other headers may be the same for all, as a CDN's key is, so they count only if the config knows visitors by them.
-pub fn holds_secret(rules: &Rules, head: &Head) -> bool {
-    let is_personal = |name: &HeaderName| name == header::AUTHORIZATION || rules.config.reads_header(name.as_str());
-    let headers = head.headers.iter().filter(|(name, _)| is_personal(name));
-    let headers = headers.map(|(name, value)| (name.as_str().as_bytes(), value.as_bytes()));
-    let mut named = headers.chain(php::cookies(head.header(&header::COOKIE)));
-    named.any(|(name, value)| value.len() >= SHORTEST_SECRET && names_secret(name))
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use percent_encoding::percent_decode;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
 
 /// A name and a value, both still encoded.
 pub type Pair<'a> = (&'a [u8], &'a [u8]);
@@ -42,4 +42,10 @@ fn split_pair(piece: &[u8]) -> Pair<'_> {
         Some(at) => (&piece[..at], &piece[at + 1..]),
         None => (piece, &[]),
     }
+}
+
+/// For a query's value or a path's segment.
+pub fn urlencode(text: impl AsRef<[u8]>) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    percent_encode(text.as_ref(), RESERVED).to_string()
 }

@@ -19,7 +19,7 @@ mod view;
 
 pub use dialect::Dialect;
 pub use expr::{Expr, SHORTEST_SECRET, names_secret};
-pub use form::{cookies, pairs, urldecode};
+pub use form::{cookies, pairs, urldecode, urlencode};
 pub use head::{Cgi, Head, Target, is_cgi_header_name};
 pub use outline::Outline;
 pub use params::Params;

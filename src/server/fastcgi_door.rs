@@ -287,7 +287,7 @@ pub fn head(mut params: Params, trusted: &IpSet) -> Result<Head, Code> {
     let remote = std::str::from_utf8(get("REMOTE_ADDR")).ok().and_then(|address| address.parse::<IpAddr>().ok());
     let mut client = remote.map_or(Ipv4Addr::LOCALHOST.into(), |remote| remote.to_canonical());
     if remote.is_none() || trusted.contains(client) {
-        client = client_address(client, headers.get_all("x-forwarded-for").iter().map(HeaderValue::as_bytes), trusted);
+        client = client_address(client, &headers, trusted);
     }
     let https = !matches!(get("HTTPS"), b"" | b"off");
     Ok(Head {

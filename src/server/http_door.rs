@@ -25,7 +25,7 @@ use super::connection::{Activity, LINGER, Stall, WatchedBody, WatchedSocket};
 use super::room::Seat;
 use crate::clock;
 use crate::config::Code;
-use crate::filter::{IpSet, client_address};
+use crate::filter::{FORWARDED_FOR, IpSet, client_address};
 use crate::gate::{EDGE, Gate, Visit};
 use crate::lobby::Lobby;
 use crate::php::{Head, Target};
@@ -38,7 +38,6 @@ pub const MAX_HEAD: usize = 64 * 1024;
 const CLOSING_GRACE: Duration = Duration::from_millis(250);
 const LOCAL: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
-const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 /// The shipped Nginx config moves a query that `Uri` would reject into this header, and leaves its name in its place.
 const RAW_QUERY: &str = "stockgate-query";
@@ -161,8 +160,7 @@ fn visit(request: Request<Incoming>, peer: Option<IpAddr>, trusted: &IpSet) -> B
 }
 
 fn believe_proxy(head: &mut Head, trusted: &IpSet) {
-    let forwarded_for = head.headers.get_all(&FORWARDED_FOR).iter().map(HeaderValue::as_bytes);
-    head.client = client_address(head.client, forwarded_for, trusted);
+    head.client = client_address(head.client, &head.headers, trusted);
     head.https = head.header(&FORWARDED_PROTO).eq_ignore_ascii_case(b"https");
     head.is_from_edge = head.headers.remove(&EDGE).is_some();
     if head.target.query() == Some(RAW_QUERY.as_bytes())

@@ -11,7 +11,6 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts, HistogramVec};
 
-pub use history::Sample;
 pub use log::{Sampler, start_logging};
 pub use requests::{RequestCounts, RequestOutcome};
 

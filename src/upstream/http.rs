@@ -17,6 +17,7 @@ use super::body::{Body, watched};
 use super::slots::{Class, Slot};
 use super::socket::Socket;
 use super::{Backend, Failure, LONGEST_SILENCE, Link, Outgoing};
+use crate::filter::FORWARDED_FOR;
 use crate::lane;
 use crate::php::Target;
 
@@ -105,8 +106,8 @@ fn build(Outgoing { head, body, .. }: Outgoing) -> Result<Request<Body>, http::E
         target => Uri::try_from(percent_encode(&target.to_vec(), NOT_IN_URI).to_string())?,
     };
     let mut headers = head.headers;
-    if !headers.contains_key("x-forwarded-for") {
-        headers.insert("x-forwarded-for", head.client.to_string().try_into()?);
+    if !headers.contains_key(FORWARDED_FOR) {
+        headers.insert(FORWARDED_FOR, head.client.to_string().try_into()?);
     }
     headers.entry("x-forwarded-proto").or_insert(HeaderValue::from_static(if head.https { "https" } else { "http" }));
     headers.entry(header::HOST).or_insert(HeaderValue::from_static("localhost"));

@@ -1,9 +1,10 @@
 //! A server's PHP workers, shared so that callbacks, winners and browsing cannot starve each other.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::waiters::Waiters;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -21,7 +22,7 @@ pub struct Slots {
     has_shares: bool,
     own: [Arc<Semaphore>; 3],
     common: Arc<Semaphore>,
-    waiting: [AtomicUsize; 3],
+    waiting: [Waiters; 3],
 }
 
 impl Slots {
@@ -44,10 +45,8 @@ impl Slots {
         if let Ok(permit) = own.clone().try_acquire_owned().or_else(|_| common.clone().try_acquire_owned()) {
             return Some(Slot { _permit: permit });
         }
-        let waiting = &self.waiting[class as usize];
-        let ahead = waiting.fetch_add(1, Ordering::Relaxed);
-        let _leave = Leave(waiting);
-        if class != Class::Winner && ahead >= max_queue {
+        let waiter = self.waiting[class as usize].join();
+        if class != Class::Winner && waiter.ahead >= max_queue {
             return None;
         }
         let permit = tokio::select! {
@@ -75,14 +74,6 @@ impl Slots {
     }
 
     pub fn waiting(&self) -> usize {
-        self.waiting.iter().map(|waiting| waiting.load(Ordering::Relaxed)).sum()
-    }
-}
-
-struct Leave<'a>(&'a AtomicUsize);
-
-impl Drop for Leave<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
+        self.waiting.iter().map(Waiters::count).sum()
     }
 }

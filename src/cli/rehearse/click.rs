@@ -10,11 +10,11 @@ use http_body_util::Full;
 
 use super::Args;
 use super::connection::Origin;
+use crate::filter::FORWARDED_FOR;
 
 const PLACEHOLDER: &str = "{uid}";
 const BROWSER: &str =
     "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
-const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 
 pub struct Click {
     pub origin: Origin,
@@ -58,7 +58,7 @@ impl Click {
             headers.append(name, HeaderValue::from_maybe_shared(value.fill(&id))?);
         }
         if self.forwarded_for {
-            headers.insert(X_FORWARDED_FOR, address_of(uid).to_string().try_into()?);
+            headers.insert(FORWARDED_FOR, address_of(uid).to_string().try_into()?);
         }
 
         let mut request = Request::new(Full::new(self.body.fill(&id)));

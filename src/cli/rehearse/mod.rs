@@ -15,6 +15,7 @@ use clap::value_parser;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use self::crowd::Crowd;
+use crate::config::parse_duration;
 
 /// Every answer's latency is kept, so this bounds memory too.
 const MAX_REQUESTS: u64 = 10_000_000;
@@ -110,14 +111,6 @@ fn allow_connections(connections: u64) -> anyhow::Result<()> {
 fn progress_bar(requests: u64) -> anyhow::Result<ProgressBar> {
     let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} clicks, {elapsed} {msg}")?;
     Ok(ProgressBar::new(requests).with_style(style))
-}
-
-fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    text.parse::<jiff::SignedDuration>()
-        .ok()
-        .filter(|duration| duration.is_positive() && duration.as_hours() < 24)
-        .map(|duration| duration.unsigned_abs())
-        .ok_or("expected a duration under a day, with its unit, such as 500ms, 30s or 5m")
 }
 
 #[cfg(test)]

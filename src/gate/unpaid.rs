@@ -1,0 +1,55 @@
+//! Asks the shop to cancel the orders that stay unpaid.
+
+use std::collections::HashMap;
+use std::net::Ipv4Addr;
+use std::time::{Duration, Instant};
+
+use compact_str::CompactString;
+use http::{HeaderMap, Method};
+
+use super::asking::aim;
+use super::{Gate, Rules};
+use crate::clock;
+use crate::php::{Head, Target, urlencode};
+use crate::sale::millis;
+use crate::sale::records::{OrderLine, OrderStatus};
+use crate::upstream::Class;
+
+const CANCELS_A_ROUND: usize = 50;
+const CANCEL_AGAIN_AFTER: Duration = Duration::from_secs(60);
+
+impl Gate {
+    /// The reply is not trusted: the units return when the records show the order as cancelled.
+    pub(super) async fn cancel_unpaid(
+        &self,
+        rules: &Rules,
+        lines: Vec<&OrderLine>,
+        cancelled_at: &mut HashMap<CompactString, Instant>,
+    ) {
+        let Some((pay_within, ask)) = rules.config.records.unpaid.as_ref().filter(|_| !rules.config.shadow) else {
+            return;
+        };
+        cancelled_at.retain(|_, at| at.elapsed() < CANCEL_AGAIN_AFTER);
+        let is_overdue =
+            |line: &&OrderLine| line.status == OrderStatus::Unpaid && line.created + millis(*pay_within) < clock::now();
+        let due: Vec<_> =
+            lines.into_iter().filter(is_overdue).filter(|line| !cancelled_at.contains_key(&line.order)).collect();
+        for line in due.into_iter().take(CANCELS_A_ROUND) {
+            if cancelled_at.insert(line.order.clone(), Instant::now()).is_some() {
+                continue;
+            }
+            let fill = |text: &str| {
+                text.replace("${order_id}", &urlencode(&line.order))
+                    .replace("${buyer}", &urlencode(line.buyer.as_deref().unwrap_or("0")))
+            };
+            let mut head =
+                Head::new(Method::GET, Target::split("/".into()), HeaderMap::new(), Ipv4Addr::LOCALHOST.into());
+            aim(&mut head, rules, ask, &fill(&ask.target));
+            head.https = ask.headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+            let answer = self.ask(rules, Class::Callback, head, fill(&ask.body).into()).await;
+            let status =
+                answer.map_or_else(|code| code.name().into(), |whole| whole.response.status().as_str().to_owned());
+            tracing::info!(order = line.order.as_str(), status, "asked the shop to cancel an unpaid order");
+        }
+    }
+}
