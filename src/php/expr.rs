@@ -102,8 +102,11 @@ impl Expr {
         if !view.surely_has(&exact) {
             return false;
         }
-        let rivals = Self { source: Source::Param(Selector { keeps_nulls: true, ..exact }), steps: Vec::new() };
-        rivals.read(view).is_ok() && rivals.read_shadowing_cookies(view).is_ok()
+        let with =
+            |keeps_nulls| Self { source: Source::Param(Selector { keeps_nulls, ..exact.clone() }), steps: vec![] };
+        let count =
+            |expr: Self| Ok::<_, Unreadable>(expr.read_all(view)?.0.len() + expr.read_shadowing_cookies(view)?.0.len());
+        count(with(true)).is_ok_and(|with_nulls| count(with(false)) == Ok(with_nulls))
     }
 
     /// As `read`, for a value that makes the gate look at less: a decoy in its place would hide the rest.
