@@ -23,7 +23,7 @@ struct Measure {
 const MEASURES: [Measure; 3] = [
     Measure {
         name: "memory (KiB)",
-        read: |gate| gate.resident_bytes() / 1024,
+        read: |gate| gate.anonymous_bytes() / 1024,
         slack: 1024,
         shortest_run: SHORTEST_FOR_MEMORY,
     },
