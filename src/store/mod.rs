@@ -5,6 +5,7 @@ mod file;
 mod journal;
 mod lease;
 mod reserve;
+mod sales_feed;
 mod shared;
 mod shelf;
 mod upkeep;
@@ -26,9 +27,10 @@ pub use shared::Standing;
 pub use shelf::{Shelf, Supply};
 
 use self::journal::{Change, Commit, Journal};
+use self::sales_feed::SalesFeed;
 use self::shared::Shared;
 use crate::hints::{Hint, Hints};
-use crate::sale::{Book, Entry, Id, ItemKey, Millis, Outcome, Record, State, Transition};
+use crate::sale::{Book, Entry, ItemKey, Millis, Outcome, Record, State, Transition};
 use crate::{clock, config};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
@@ -59,8 +61,7 @@ pub struct Ledger {
 struct Memory {
     book: Book,
     shelves: HashMap<ItemKey, Arc<Shelf>>,
-    /// Reservations in the order in which this run learnt that they were sold.
-    sold: Vec<Id>,
+    sold: SalesFeed,
     /// What this gate remembers for itself, outside the ledger proper.
     notes: HashMap<String, String>,
 }
@@ -71,7 +72,7 @@ impl Ledger {
         let (file, gate) = file::LedgerFile::open(state_dir)?;
         file.load(|entry| drop(memory.book.put(Arc::new(entry))), &mut memory.notes)?;
         let sold = memory.book.reservations().filter(|(_, reservation)| reservation.state == State::Sold);
-        memory.sold = sold.map(|(entry, _)| entry.id.clone()).collect();
+        sold.for_each(|(entry, _)| memory.sold.push(entry.id.clone()));
         let holders = Hints::default();
         for (entry, _) in memory.book.reservations() {
             holder_hints(&holders, entry).for_each(|hint| holders.add(hint));
@@ -164,10 +165,9 @@ impl Ledger {
     pub fn sold_since(&self, cursor: &str, most: usize) -> (Vec<Arc<Entry>>, String, bool) {
         let run = format!("{:08x}-", self.run);
         let memory = self.memory.lock();
-        let start = cursor.strip_prefix(&run).and_then(|index| index.parse().ok()).unwrap_or(0).min(memory.sold.len());
-        let end = memory.sold.len().min(start + most);
-        let entries = memory.sold[start..end].iter().filter_map(|id| memory.book.get(id).cloned()).collect();
-        (entries, format!("{run}{end}"), end < memory.sold.len())
+        let start = cursor.strip_prefix(&run).and_then(|index| index.parse().ok()).unwrap_or(0);
+        let (ids, next, has_more) = memory.sold.since(start, most);
+        (ids.filter_map(|id| memory.book.get(id).cloned()).collect(), format!("{run}{next}"), has_more)
     }
 
     /// Applies what the rule makes of the ledger, asking it again if someone else got there first. Returns once that
@@ -246,6 +246,9 @@ impl Ledger {
                     let Some(old) = memory.book.remove(id) else { continue };
                     holder_hints(&self.holders, &old).for_each(|hint| self.holders.remove(hint));
                     match old.record {
+                        Record::Reservation(ref held) if matches!(held.state, State::Sold | State::Cancelled) => {
+                            memory.sold.note_removal(|id| memory.book.get(id).is_some())
+                        }
                         Record::Stock(_) => self.items_changed.notify_one(),
                         Record::Switches(_) | Record::Secrets(_) => self.steering_changed.notify_one(),
                         _ => {}
