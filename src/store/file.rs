@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail, ensure};
 use compact_str::{CompactString, format_compact};
 use foldhash::HashMap;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params};
 
 use super::journal::Change;
@@ -21,10 +22,13 @@ const SCHEMA: &str = "
     CREATE TABLE records (id TEXT PRIMARY KEY, entry TEXT NOT NULL, crc INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);";
 const WAY_OUT: &str = "Restore the whole state_dir from a backup. To forget every sale instead, remove it";
+/// This note is in the file itself for as long as SQLite's log may hold changes that the file lacks.
+const NEEDS_LOG: &str = "needs_log";
 
 pub struct LedgerFile {
     connection: Connection,
     path: PathBuf,
+    says_it_needs_log: bool,
 }
 
 impl LedgerFile {
@@ -38,7 +42,8 @@ impl LedgerFile {
             ensure!(!name_path.exists(), "the ledger {} is missing. {WAY_OUT}", path.display());
             create(&path, state_dir).with_context(|| format!("cannot create the ledger {}", path.display()))?;
         }
-        let file = Self { connection: connect(&path).map_err(|error| explain(error, &path))?, path };
+        let connection = connect(&path).map_err(|error| explain(error, &path))?;
+        let file = Self { connection, path, says_it_needs_log: false };
         if !name_path.exists() {
             let mut temporary = tempfile::NamedTempFile::new_in(state_dir)?;
             writeln!(temporary, "{}", new_name()?)?;
@@ -68,6 +73,11 @@ impl LedgerFile {
 
     /// One transaction, and one sync.
     pub fn write(&mut self, changes: &[Change]) -> anyhow::Result<()> {
+        if !self.says_it_needs_log {
+            self.connection.execute("INSERT OR IGNORE INTO notes VALUES (?, '')", [NEEDS_LOG])?;
+            self.empty_log()?;
+            self.says_it_needs_log = true;
+        }
         let transaction = self.connection.transaction()?;
         let mut put = transaction.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, ?)")?;
         for change in changes {
@@ -88,8 +98,17 @@ impl LedgerFile {
         Ok(transaction.commit()?)
     }
 
-    /// SQLite does this by itself only every thousand pages, and until then a copy of the file alone lacks sales.
-    pub fn empty_log(&self) -> rusqlite::Result<()> {
+    /// Until the next write, a copy of the file alone has every sale.
+    pub fn stand_alone(&mut self) -> rusqlite::Result<()> {
+        self.says_it_needs_log = false;
+        // A checkpoint that is cut short could otherwise move the note's removal, and not the sales before it.
+        self.empty_log()?;
+        self.connection.execute("DELETE FROM notes WHERE key = ?", [NEEDS_LOG])?;
+        self.empty_log()
+    }
+
+    /// SQLite does this by itself only every thousand pages.
+    fn empty_log(&self) -> rusqlite::Result<()> {
         self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
     }
 }
@@ -112,6 +131,8 @@ fn publish(temporary: tempfile::NamedTempFile, path: &Path, folder: &Path) -> an
 fn connect(path: &Path) -> anyhow::Result<Connection> {
     // SQLite would take an empty file for a new database, and discard its log.
     ensure!(fs::metadata(path)?.len() > 0, "it is damaged (the file is empty). {WAY_OUT}");
+    let log = path.with_extension("db-wal");
+    let had_log = log.try_exists()?;
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     // Long enough for a killed gate's lock to go.
     connection.busy_timeout(Duration::from_secs(1))?;
@@ -122,6 +143,14 @@ fn connect(path: &Path) -> anyhow::Result<Connection> {
         FORMAT => {}
         format => bail!("it has format {format} and this version reads {FORMAT}. Run a newer stockgate"),
     }
+    ensure!(
+        had_log || !connection.prepare("SELECT 1 FROM notes WHERE key = ?")?.exists([NEEDS_LOG])?,
+        "its latest sales are in {0}, which is missing. Copy it from where the ledger came from. To go on without \
+         those sales, which may then be sold again, create {0} as an empty file",
+        log.display()
+    );
+    // SQLite would remove the log on closing. Before this line that is wanted: a refusal must leave none behind.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN EXCLUSIVE; COMMIT;")?;
     Ok(connection)
 }

@@ -130,7 +130,7 @@ fn write_batches(mut file: LedgerFile, batches: &Receiver<Batch>, flags: &Flags)
                     tracing::info!("the ledger file can be written again; selling resumes");
                 }
                 if flags.is_closing.load(Ordering::Relaxed)
-                    && let Err(error) = file.empty_log()
+                    && let Err(error) = file.stand_alone()
                 {
                     tracing::warn!(%error, "the last changes stay in ledger.db-wal; keep it with ledger.db");
                 }

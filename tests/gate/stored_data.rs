@@ -56,6 +56,57 @@ fn after_a_stop_the_file_alone_has_every_sale() {
 }
 
 #[test]
+fn a_crashed_gates_file_is_refused_without_its_log() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 1));
+    gate.restart_with(Config::sale(&shop, 1));
+    gate.send(buy("ann")).assert_sold();
+    gate.kill();
+    let (log, aside) = (gate.path("state/ledger.db-wal"), gate.path("log-aside"));
+
+    fs::rename(&log, &aside).unwrap();
+
+    for _ in 0..2 {
+        let complaint = gate.fail_to_start();
+        assert!(complaint.contains("ledger.db-wal, which is missing"), "{complaint}");
+    }
+    fs::rename(&aside, &log).unwrap();
+    gate.resume();
+    gate.send(buy("bob")).assert_refused(409, "sold_out");
+    assert_eq!(shop.buyers(), ["ann"]);
+}
+
+#[test]
+fn an_empty_log_is_the_operators_word_to_go_on_without_the_lost_one() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 2));
+    gate.send(buy("ann")).assert_sold();
+    gate.restart_with(Config::sale(&shop, 2));
+    gate.send(buy("bob")).assert_sold();
+    gate.kill();
+
+    gate.write("state/ledger.db-wal", "");
+    gate.resume();
+
+    gate.expect_counts("1001", Counts::available(1).sold(1));
+}
+
+#[test]
+fn a_start_that_fails_after_a_crash_does_not_lose_the_log() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 1));
+    gate.send(buy("ann")).assert_sold();
+    gate.kill();
+    gate.configure(Config::sale(&shop, 1).with("listen_fastcgi = 'unix:/dev/null/fcgi.sock'"));
+    assert!(gate.fail_to_start().contains("cannot listen"));
+
+    gate.configure(Config::sale(&shop, 1));
+    gate.resume();
+
+    gate.send(buy("bob")).assert_refused(409, "sold_out");
+}
+
+#[test]
 fn a_file_with_overwritten_pages_is_refused() {
     assert_file_is_refused(|ledger| rewrite(ledger, |bytes| bytes[4096..].fill(0)), "damaged");
 }
