@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Opts, OptsBuilder, Value};
+use mysql_async::{Conn, Opts, OptsBuilder, SslOpts, Value};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const MAX_ROWS: usize = 2_000_000;
@@ -28,10 +28,14 @@ impl Database {
     /// The error never repeats the URL, which holds a password.
     pub fn new(url: &str) -> anyhow::Result<Self> {
         let Ok(options) = Opts::from_url(&url.replacen("mariadb://", "mysql://", 1)) else {
-            bail!("write the database like mysql://USER:PASSWORD@HOST:3306/NAME");
+            bail!(
+                "write the database like mysql://USER:PASSWORD@HOST:3306/NAME, and add ?require_ssl=true for TLS. \
+                 In the password, write # as %23, / as %2F and ? as %3F"
+            );
         };
+        let tls = options.ssl_opts().cloned().map(trusting_the_system);
         // The library would otherwise ask the server for its socket's path and try that too.
-        Ok(Self(OptsBuilder::from_opts(options).prefer_socket(false).into()))
+        Ok(Self(OptsBuilder::from_opts(options).ssl_opts(tls).prefer_socket(false).into()))
     }
 
     /// A prepared statement is one statement, and the session cannot write, so a mistaken query changes nothing.
@@ -58,6 +62,13 @@ impl Database {
         };
         tokio::time::timeout(PATIENCE, run).await.context("the shop's database did not answer within a minute")?
     }
+}
+
+/// The library knows only public authorities, and hosted databases have their own. It would fail on one odd certificate.
+fn trusting_the_system(tls: SslOpts) -> SslOpts {
+    let certificates = rustls_native_certs::load_native_certs().certs.into_iter();
+    let usable = certificates.filter(|certificate| rustls::RootCertStore::empty().add(certificate.clone()).is_ok());
+    tls.with_root_certs(usable.map(|certificate| certificate.to_vec().into()).collect())
 }
 
 /// A query goes on after its client has left, so the server must end it too, or slow ones would pile up in the shop's

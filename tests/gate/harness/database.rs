@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use super::Endpoint;
 use super::process::{Folder, Process, is_root, program, run};
 
-static SERVER: LazyLock<MariaDb> = LazyLock::new(MariaDb::start);
+static SERVER: LazyLock<MariaDb> = LazyLock::new(|| MariaDb::start(&[]));
 
 pub struct Database {
     pub name: String,
@@ -31,7 +31,7 @@ impl Database {
     }
 }
 
-struct MariaDb {
+pub struct MariaDb {
     socket: PathBuf,
     client: PathBuf,
     _process: Process,
@@ -39,7 +39,7 @@ struct MariaDb {
 }
 
 impl MariaDb {
-    fn start() -> Self {
+    pub fn start(arguments: &[String]) -> Self {
         let folder = Folder::new();
         let (socket, data) = (folder.join("mariadb.sock"), folder.join("data"));
         fs::create_dir(&data).unwrap();
@@ -51,7 +51,8 @@ impl MariaDb {
             .arg(format!("--datadir={}", data.display()))
             .arg(format!("--tmpdir={}", folder.path().display()))
             .arg(format!("--socket={}", socket.display()))
-            .args(is_root().then_some("--user=root"));
+            .args(is_root().then_some("--user=root"))
+            .args(arguments);
         let mut process = Process::spawn(&mut command, folder.join("mariadb.log"));
         process.wait_until_listening(&Endpoint::Unix(socket.clone()));
         Self { socket, client: program("mariadb").get_program().into(), _process: process, _folder: folder }

@@ -1,6 +1,7 @@
 //! Real servers on loopback, and clients for them. Every server stops when its value is dropped.
 
 mod browser;
+mod certificates;
 mod client;
 mod config;
 mod crowd;
@@ -20,9 +21,11 @@ mod visitor;
 mod wait;
 
 pub use browser::Browser;
+pub use certificates::Certificates;
 pub use client::{Connection, Endpoint, Server, first_reply};
 pub use config::Config;
 pub use crowd::Crowd;
+pub use database::MariaDb;
 pub use gate::{Counts, Gate};
 pub use nginx::Nginx;
 pub use port::Port;

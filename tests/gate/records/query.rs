@@ -172,6 +172,32 @@ fn check_shows_what_the_query_finds() {
     assert!(check().failed().stderr.contains("`order_id`"));
 }
 
+#[test]
+fn a_database_with_a_private_authority_is_read_over_tls() {
+    let [ours, strangers] = [(); 2].map(|()| Certificates::issue_for("DNS:localhost"));
+    let port = Port::claim();
+    let _database = MariaDb::start(&ours.for_mariadb(&port));
+    let query = "SELECT 7 AS order_id, 1001 AS item, 1 AS quantity, 'paid' AS status, 0 AS created";
+    let url = format!("mysql://gate@localhost:{}?require_ssl=true", port.number());
+    let gate = Gate::stopped(config(&shop(), 1).with(&format!("[records]\ndatabase = '{url}'\nquery = \"{query}\"")));
+    let check =
+        |trusted: &Certificates| run(gate.command(&["check", "--records"]).env("SSL_CERT_FILE", trusted.authority()));
+
+    assert!(check(&ours).succeeded().stdout.contains("1 order line"));
+    assert!(check(&strangers).failed().stderr.contains("invalid peer certificate"));
+}
+
+#[test]
+fn a_database_url_that_cannot_be_read_gets_advice_and_is_not_repeated() {
+    let shop = shop();
+    for url in ["mysql://gate:12?secret@127.0.0.1/shop", "mysql://gate:secret@127.0.0.1/shop?ssl-mode=REQUIRED"] {
+        let gate = Gate::stopped(config(&shop, 1).with(&format!("records.database = '{url}'")));
+        let complaint = gate.cli(&["check", "--records"]).failed().text();
+        let has_advice = complaint.contains("%3F") && complaint.contains("?require_ssl=true");
+        assert!(has_advice && !complaint.contains("secret"), "{complaint}");
+    }
+}
+
 /// A frozen gate, whose lost peer alone knew of two sales.
 fn lose_a_gate(shop: &Shop, redis: &Redis, query: &str) -> Gate {
     let shared = format!("redis = '{}'\nredis_timeout = '10s'\nrecords.absent_after = '500ms'", redis.url());

@@ -1,7 +1,6 @@
 //! Logins, TLS, prefixes, and servers that a gate refuses.
 
 use super::fleet::*;
-use super::tls::Certificates;
 use crate::harness::*;
 
 /// Lines of `redis.conf` that let in only the tests, their replicas, and the users that they add.

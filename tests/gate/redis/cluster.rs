@@ -2,7 +2,6 @@
 
 use super::access::{DOCUMENTED_LOGIN, LOCKED, documented_acl};
 use super::fleet::*;
-use super::tls::Certificates;
 use crate::harness::*;
 
 const SLOTS: [(u16, u16); 3] = [(0, 5460), (5461, 10922), (10923, 16383)];

@@ -10,5 +10,4 @@ mod moving;
 mod outages;
 mod replicas;
 mod stores;
-mod tls;
 mod twins;

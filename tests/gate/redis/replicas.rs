@@ -4,7 +4,6 @@ use rustix::process::Signal;
 
 use super::access::{DOCUMENTED_LOGIN, LOCKED, documented_acl};
 use super::fleet::*;
-use super::tls::Certificates;
 use crate::harness::*;
 
 fn master_and_replica() -> (Redis, Redis) {

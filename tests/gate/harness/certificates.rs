@@ -1,8 +1,10 @@
-//! A private authority, and one certificate that serves Redis and the gates alike.
+//! A private authority, and one certificate that serves servers and gates alike.
+
+use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use crate::harness::*;
+use super::{Port, program, run};
 
 pub struct Certificates(TempDir);
 
@@ -31,12 +33,25 @@ impl Certificates {
         )
     }
 
+    pub fn for_mariadb(&self, port: &Port) -> Vec<String> {
+        let (files, port) = (self.0.path().display(), port.number());
+        let arguments = format!(
+            "--skip-networking=0 --bind-address=127.0.0.1 --port={port} --require-secure-transport \
+             --ssl-cert={files}/host.pem --ssl-key={files}/host.key"
+        );
+        arguments.split(' ').map(String::from).collect()
+    }
+
     pub fn for_gate(&self) -> String {
         let files = self.0.path().display();
         format!("{}redis_cert_file = '{files}/host.pem'\nredis_key_file = '{files}/host.key'\n", self.trust())
     }
 
     pub fn trust(&self) -> String {
-        format!("redis_ca_file = '{}/ca.pem'\n", self.0.path().display())
+        format!("redis_ca_file = '{}'\n", self.authority().display())
+    }
+
+    pub fn authority(&self) -> PathBuf {
+        self.0.path().join("ca.pem")
     }
 }
