@@ -17,7 +17,7 @@ use crate::php::{self, Expr, Head, Target, Unreadable, View, path};
 use crate::sale::party::{email_pseudonym, is_lasting};
 use crate::sale::{ItemKey, Lines, Millis, Party, Phase, Reservation, millis, rules};
 use crate::upstream::Class;
-use crate::{buyer, clock};
+use crate::{buyer, clock, lane};
 
 impl Gate {
     /// Whether the session has a hold on the item. It costs no look-up of the buyer.
@@ -40,8 +40,8 @@ impl Gate {
     }
 
     /// A change to a cart that names no sale item, though it may remove one.
-    pub(super) async fn edit_cart(self: &Arc<Self>, rules: &Rules, party: Party, visit: Box<Visit>) -> Served {
-        let turn = match self.take_turn(rules, &party, Purpose::ChangeCart).await {
+    pub(super) async fn edit_cart(self: &Arc<Self>, rules: &Arc<Rules>, party: Party, visit: Box<Visit>) -> Served {
+        let turn = match self.take_turn(rules, &party, Purpose::Edit).await {
             Err(_) if rules.config.shadow => return self.forward_ordinary(rules, Class::Browse, visit, None).await,
             turn => Arc::new(turn?),
         };
@@ -51,17 +51,32 @@ impl Gate {
             let path = path::normalise(visit.head.target.path()).ok()?;
             cart_questions(rules, lookup, &rules.view(&visit.head, &path, visit.body.bytes()).ok()?).ok()
         });
-        let (outcome, reply) =
-            self.forward_ordinary(rules, Class::Browse, visit, Some((party.clone(), turn.clone()))).await?;
-        let Some((lookup, questions)) = lookup.zip(questions) else { return Ok((outcome, reply)) };
-        // The reply waits for the look. Beside the visitor's next request, it could overwrite their session.
-        let (parts, body) = reply.into_parts();
-        let body = self.reply_spool.whole(body, rules.config.limits.max_upload, rules.config.upstream.timeout).await;
-        let body = body.map_err(|_| Code::OutcomeUnknown)?;
-        if let Ok(lines) = self.read_cart(rules, lookup, questions, None, Class::Browse).await {
-            self.trim_holds(&party, &lines).await;
+        let Some(questions) = questions else {
+            return self.forward_ordinary(rules, Class::Browse, visit, Some((party, turn))).await;
+        };
+        // In a task of its own, so that a visitor who moves on at once still gives the units back.
+        let (gate, rules) = (self.clone(), rules.clone());
+        let edit_and_recount = async move {
+            let (outcome, reply) =
+                gate.forward_ordinary(&rules, Class::Browse, visit, Some((party.clone(), turn.clone()))).await?;
+            // The reply waits for the look. Beside the visitor's next request, it could overwrite their session.
+            let (parts, body) = reply.into_parts();
+            let body =
+                gate.reply_spool.whole(body, rules.config.limits.max_upload, rules.config.upstream.timeout).await;
+            let body = body.map_err(|_| Code::OutcomeUnknown)?;
+            gate.recount(&rules, &party, questions).await;
+            Ok((outcome, Response::from_parts(parts, Either::Left(Full::new(body)))))
+        };
+        lane::spawn(self.tasks.track_future(edit_and_recount)).await.unwrap_or(Err(Code::OutcomeUnknown.into()))
+    }
+
+    async fn recount(&self, rules: &Rules, party: &Party, questions: Vec<Head>) {
+        if let Some(lookup) = &rules.config.cart
+            && let Ok(_turn) = self.take_turn(rules, party, Purpose::Recount).await
+            && let Ok(lines) = self.read_cart(rules, lookup, questions, None, Class::Browse).await
+        {
+            self.trim_holds(party, &lines).await;
         }
-        Ok((outcome, Response::from_parts(parts, Either::Left(Full::new(body)))))
     }
 
     /// Learns what a checkout would order, and puts that through the checks that a purchase gets at the door.

@@ -35,7 +35,7 @@ impl Attempt {
         let mut exchange = pin!(self.exchange(connection, request));
         let in_time = timeout(upstream.timeout, &mut exchange).await;
         let is_late = in_time.is_err();
-        let (news, answer) = match in_time.unwrap_or_else(|late| Err(Failure::AfterSending(late.into()))) {
+        let (mut news, answer) = match in_time.unwrap_or_else(|late| Err(Failure::AfterSending(late.into()))) {
             Ok(whole) => (self.judge(&whole), Ok((outcome, Arc::new(whole.response)))),
             Err(Failure::NotSent(error)) => {
                 tracing::warn!(%error, "a purchase could not be sent");
@@ -46,6 +46,11 @@ impl Attempt {
                 (Verdict::Unknown.into(), Err(Code::OutcomeUnknown.into()))
             }
         };
+        // A new guest's hold can be found only by the session in the reply. If that reaches nobody, it is nobody's.
+        let is_first_add = self.route().action == Action::Cart && self.purchase.party.id().is_none();
+        if is_first_add && (news.holder.is_none() || leader.is_deserted()) {
+            news = Verdict::Refused.into();
+        }
         if !is_ordinary && self.route().action != Action::Cart {
             self.gate.breaker.observe(news.verdict, limits, clock::now());
         }

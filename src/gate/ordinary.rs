@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Response, header};
+use http::{HeaderMap, Response, header};
 use http_body_util::Either;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -16,11 +16,13 @@ use crate::config::Code;
 use crate::php::{Head, Unreadable, View, path};
 use crate::sale::Party;
 use crate::telemetry::{RequestOutcome, Sampler};
-use crate::upstream::{Body, Class, Failure, Inflow, Outgoing, Upstream, holding};
+use crate::upstream::{Body, Class, Failure, Inflow, Outgoing, Upstream, discard, lend};
 use crate::{buyer, clock, lane};
 
 /// A streamed upload adds a second to the timeout for each of these.
 const UPLOAD_BYTES_A_SECOND: u64 = 64 * 1024;
+/// More than any page prints. An abandoned reply that goes on beyond this is a download.
+const LONGEST_PAGE: usize = 16 << 20;
 
 impl Gate {
     pub(super) async fn pass(self: &Arc<Self>, rules: &Arc<Rules>, class: Class, mut visit: Box<Visit>) -> Served {
@@ -126,23 +128,38 @@ impl Errand {
         self.gate.telemetry.time_shop(self.class as usize, started.elapsed());
         let is_late = in_time.is_err();
         let reply = in_time.unwrap_or_else(|late| Err(Failure::AfterSending(late.into())));
-        let _ = visitor.send(match reply.inspect_err(log_failure) {
-            Ok(reply) => Ok(reply.map(|body| keeping(self.turn.clone(), body))),
-            Err(Failure::NotSent(_)) => Err(Code::ShopUnreachable),
-            Err(Failure::AfterSending(_)) => Err(Code::OutcomeUnknown),
-        });
-        if is_late {
-            let _ = timeout(settings.linger, exchange).await;
+        let refusal = match reply.inspect_err(log_failure) {
+            Ok(reply) => return self.see_through(reply, |reply| drop(visitor.send(Ok(reply)))).await,
+            Err(Failure::NotSent(_)) => Code::ShopUnreachable,
+            Err(Failure::AfterSending(_)) => Code::OutcomeUnknown,
+        };
+        let _ = visitor.send(Err(refusal));
+        if is_late && let Ok(Ok(reply)) = timeout(settings.linger, exchange).await {
+            self.see_through(reply, drop).await;
+        }
+    }
+
+    /// A script that is still writing has yet to save its cart. So the turn lasts until it ends, read or not.
+    async fn see_through(&self, reply: Response<Body>, deliver: impl FnOnce(Response<Body>)) {
+        let (parts, body) = reply.into_parts();
+        match body {
+            Either::Right(frames)
+                if self.turn.as_deref().is_some_and(Turn::is_anyones) && !is_endless(&parts.headers) =>
+            {
+                let (lent, rest) = lend(frames);
+                deliver(Response::from_parts(parts, Either::Right(lent)));
+                if let Ok(rest) = rest.await {
+                    let _ = timeout(self.upstream.settings.linger, discard(rest, LONGEST_PAGE)).await;
+                }
+            }
+            body => deliver(Response::from_parts(parts, body)),
         }
     }
 }
 
-/// A script that is still writing has yet to save its session.
-fn keeping(turn: Option<Arc<Turn>>, body: Body) -> Body {
-    match (turn, body) {
-        (Some(turn), Either::Right(frames)) => Either::Right(holding(frames, turn)),
-        (_, body) => body,
-    }
+/// A checkout that waited for an event stream would never have its turn.
+fn is_endless(reply: &HeaderMap) -> bool {
+    reply.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
 }
 
 fn could_buy(rules: &Rules, head: &Head) -> Result<bool, Unreadable> {

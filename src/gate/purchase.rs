@@ -145,7 +145,7 @@ impl Attempt {
     async fn take_over_cart(&mut self, head: &Head, body: &[u8], leader: &Leader) -> Result<(), Refusal> {
         let is_checkout = self.route().action == Action::Checkout;
         let (gate, rules, purchase) = (&self.gate, &self.rules, &mut self.purchase);
-        let purpose = if is_checkout { Purpose::Checkout } else { Purpose::ChangeCart };
+        let purpose = if is_checkout { Purpose::Checkout } else { Purpose::Add };
         let turn = tokio::select! {
             biased;
             () = leader.deserted() => return Err(Code::Overloaded.into()),

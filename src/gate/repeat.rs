@@ -68,8 +68,11 @@ impl Table {
 
 #[derive(Clone)]
 pub struct Click {
-    /// Only where the request holds a secret.
+    /// Once the click is over, only where others may have it.
     answer: Option<watch::Sender<Option<Answer>>>,
+    /// The request holds a secret.
+    is_shared: bool,
+    /// A guest who has no session yet is nobody.
     owner: Option<CompactString>,
     /// In uptime; `None` while the purchase is under way.
     expires: Option<Duration>,
@@ -115,13 +118,15 @@ impl Repeats {
         let slot = self.0.clicks.entry(key);
         if let Entry::Occupied(earlier) = &slot
             && earlier.get().is_live(clock::uptime())
-            && let Some(follower) = earlier.get().follow()?
+            && let Some(follower) = earlier.get().follow()?.or_else(|| earlier.get().adopt())
         {
             return Ok((None, follower));
         }
         let (answer, receiver) = watch::channel(None);
         let click = Click {
-            answer: holds_secret(rules, head).then(|| answer.clone()),
+            answer: Some(answer.clone()),
+            // Whatever such a guest sends, another may send too. Analytics cookies have "session" in their names.
+            is_shared: party.id().is_some() && holds_secret(rules, head),
             owner: party.id().cloned(),
             expires: None,
             // The lines bound these, and they must leave the room to the answers that are kept.
@@ -171,15 +176,23 @@ impl Click {
         self.expires.is_none_or(|expires| now < expires)
     }
 
-    /// `None` if the click is over and its answer is not for sharing, so that the request stands on its own.
+    /// `None` if the click is over and its answer is not for sharing, so that the request stands on its own. Also if
+    /// it can be adopted.
     pub fn follow(&self) -> Result<Option<Follower>, Refusal> {
         match &self.answer {
-            Some(answer) if answer.receiver_count() < MAX_FOLLOWERS => {
+            Some(answer) if self.is_shared && answer.receiver_count() < MAX_FOLLOWERS => {
                 Ok(Some(Follower { answer: answer.subscribe(), is_first: false }))
             }
-            None if self.expires.is_some() => Ok(None),
-            _ => Err(Code::BuyerLimit.into()),
+            Some(answer) if self.owner.is_none() && answer.is_closed() => Ok(None),
+            None => Ok(None),
+            Some(_) => Err(Code::BuyerLimit.into()),
         }
+    }
+
+    /// A browser drops its first click for the second, which then needs the session that the first begins. Only under
+    /// the table's lock, so that one request alone gets it.
+    fn adopt(&self) -> Option<Follower> {
+        Some(Follower { answer: self.answer.as_ref()?.subscribe(), is_first: true })
     }
 }
 
@@ -201,7 +214,7 @@ impl Leader {
             && click.expires.is_none()
         {
             let size = answer.as_ref().map_or(0, |(_, reply)| reply.body().len());
-            click.answer = click.answer.take().filter(|_| used + size < MEMORY);
+            click.answer = click.answer.take().filter(|_| click.is_shared && used + size < MEMORY);
             let size = COST_OF_AN_ENTRY + if click.answer.is_some() { size } else { 0 };
             if let Some((_, reply)) = answer.as_mut().ok().filter(|_| click.answer.is_some()) {
                 *reply = Arc::new(compact(reply));
@@ -253,7 +266,7 @@ fn key(rules: &Rules, head: &Head, body: &[u8]) -> Key {
     }
     add(body);
     // Guests who have no session yet send the very same bytes, and must not be taken for one another.
-    if rules.config.buyer.allows_guests && !holds_secret(rules, head) {
+    if rules.config.buyer.allows_guests {
         add(head.client.to_string().as_bytes());
     }
     key.finish()

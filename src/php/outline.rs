@@ -1,4 +1,4 @@
-//! The top level of a large JSON body. It is found in one pass, and only the members that are asked for get parsed.
+//! The top level of a large or malformed JSON body. It is found in one pass, and only the members that are asked for get parsed.
 
 use super::fields::{MAX_FIELDS, TOO_MANY};
 use super::selector::{MAX_TEXT, Segment, Selector, TOO_LONG, Values};
@@ -32,6 +32,14 @@ impl<'a> Outline<'a> {
             rest = after;
         }
         Err(TOO_MANY)
+    }
+
+    /// Whether PHP finds nothing at the path, be the text JSON or not.
+    pub fn lacks(&self, selector: &Selector) -> bool {
+        let (Self::Object(members), Some(Segment::Named(name))) = (self, selector.segments.first()) else {
+            return false;
+        };
+        members.iter().all(|(key, _)| *key.as_bytes() != **name)
     }
 
     pub fn select(&self, selector: &Selector, found: &mut Values) -> Result<(), Unreadable> {

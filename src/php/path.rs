@@ -200,7 +200,8 @@ fn may_be_routed_to(wanted: &[u8], given: &[u8], is_last: bool) -> bool {
 
 /// Shops strip tags and leftover escapes, each by rules of its own, so any part of a text that has them may vanish.
 pub fn may_be_stripped_to(wanted: impl Iterator<Item = u8>, text: &[u8]) -> bool {
-    memchr::memchr2(b'<', b'%', text).is_some() && has_in_order(wanted, text)
+    let is_escape = |at: usize| text.get(at + 1..at + 3).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
+    memchr::memchr2_iter(b'<', b'%', text).any(|at| text[at] == b'<' || is_escape(at)) && has_in_order(wanted, text)
 }
 
 fn has_in_order(mut wanted: impl Iterator<Item = u8>, text: &[u8]) -> bool {
@@ -254,6 +255,12 @@ mod tests {
             assert!(covers("/**/buy/add", raw), "{raw}");
         }
         assert!(!covers("/**/buy/add", "/buy/address") && !covers("/buy/add", "/api/buy/add"));
+    }
+
+    #[test]
+    fn a_percent_sign_hides_nothing_unless_it_begins_an_escape() {
+        assert!(covers("/buy/add", "/b%2541uy/add"));
+        assert!(!covers("/buy/add", "/news/busy-days-50%25-off-and-a-deal"));
     }
 
     #[test]

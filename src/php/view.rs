@@ -148,11 +148,18 @@ impl<'a> View<'a> {
         self.body_kind()?;
         // Some scripts strip a byte order mark first.
         let text = self.body.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(self.body);
+        let outline = || self.outline.get_or_init(|| Outline::of(text)).as_ref().map_err(|reason| *reason);
         if text.len() > MAX_PARSED_WHOLE {
-            let outline = self.outline.get_or_init(|| Outline::of(text));
-            return outline.as_ref().map_err(|reason| *reason)?.select(selector, found);
+            return outline()?.select(selector, found);
         }
-        if json::might_hold(text, selector) { json::select(text, selector, &[], found) } else { Ok(()) }
+        if !json::might_hold(text, selector) {
+            return Ok(());
+        }
+        match json::select(text, selector, &[], found) {
+            // Other formats start with a brace too, as RTF does.
+            Err(json::MALFORMED) if outline()?.lacks(selector) => Ok(()),
+            selected => selected,
+        }
     }
 
     pub(super) fn cookies(&self, selector: &Selector, found: &mut Values<'a>) -> Result<(), Unreadable> {

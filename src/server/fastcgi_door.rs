@@ -132,6 +132,8 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Exchange<'a, S> {
         let Some(length) = number::canonical(if length.is_empty() { b"0" } else { length }) else {
             return Ok(Err(Code::BadRequest));
         };
+        // For an `error_page`, Nginx drops the body and still gives its length.
+        let length = if length > 0 && self.records.next_length().await? == 0 { 0 } else { length };
         self.make_room(length)?;
         if length > IN_MEMORY as u64 {
             return Ok(Ok((params, length, None)));

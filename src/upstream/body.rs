@@ -12,6 +12,7 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, BodyStream, Either, Full, StreamBody};
 use hyper::body::{Body as _, Frame};
 use memmap2::Mmap;
+use tokio::sync::oneshot;
 use tokio::time::error::Elapsed;
 use tokio::time::{Instant, timeout};
 
@@ -127,13 +128,31 @@ pub(super) fn watched(frames: Frames, patience: Duration, held: impl Send + 'sta
     StreamBody::new(stream::try_unfold((frames, held), next)).boxed_unsync()
 }
 
-/// Keeps `held` for as long as the frames last.
-pub fn holding(frames: Frames, held: impl Send + 'static) -> Frames {
-    let pass_on = move |frame| {
-        let _kept = &held;
-        frame
+/// The same frames, and a way to get back what is left of them if their reader stops short.
+pub fn lend(frames: Frames) -> (Frames, oneshot::Receiver<Frames>) {
+    struct Loan(Frames, Option<oneshot::Sender<Frames>>);
+    impl Drop for Loan {
+        fn drop(&mut self) {
+            let _ = self.1.take().map(|lender| lender.send(std::mem::take(&mut self.0)));
+        }
+    }
+    let next = |mut loan: Loan| async move {
+        let frame = loan.0.frame().await;
+        loan.1.take_if(|_| !matches!(frame, Some(Ok(_))));
+        Ok(frame.transpose()?.map(|frame| (frame, loan)))
     };
-    frames.map_frame(pass_on).boxed_unsync()
+    let (lender, rest) = oneshot::channel();
+    (StreamBody::new(stream::try_unfold(Loan(frames, Some(lender)), next)).boxed_unsync(), rest)
+}
+
+/// Reads to the end, or until `most` bytes have passed.
+pub async fn discard(mut frames: Frames, most: usize) {
+    let mut length = 0;
+    while length < most
+        && let Some(Ok(frame)) = frames.frame().await
+    {
+        length += frame.data_ref().map_or(0, Bytes::len);
+    }
 }
 
 /// Room on disk for large bodies, which are then read through the page cache as if they were in memory.

@@ -18,7 +18,7 @@ use std::time::Duration;
 use ::http::{HeaderMap, Response, header};
 use tokio::time::{Instant, timeout, timeout_at};
 
-pub use body::{Body, IN_MEMORY, Inflow, Spool, holding};
+pub use body::{Body, IN_MEMORY, Inflow, Spool, discard, lend};
 pub use kept::{compact, kept_response};
 pub use slots::{Class, Slots};
 pub use whole::{Whole, accepts_gzip};

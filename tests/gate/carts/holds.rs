@@ -93,6 +93,59 @@ fn new_guests_who_send_the_same_bytes_each_get_a_hold() {
 }
 
 #[test]
+fn an_analytics_cookie_does_not_make_two_new_guests_one() {
+    let (_shop, gate) = start(2, "");
+    let add = || post("/add.php?id=1001").cookie("sbjs_session", "pgs%3D1%7C%7C%7Ccpg%3Dhttps%3A%2F%2Fshop.example%2F");
+    // One household, so that not even the address differs.
+    let mut guests = vec![Visitor::guest(&gate); 2];
+
+    for guest in &mut guests {
+        guest.send(add()).assert_ok();
+    }
+
+    assert!(guests[1].session.is_some() && guests[0].session != guests[1].session);
+    gate.expect_counts("1001", Counts::available(0).held(2));
+}
+
+/// A new guest whose first add is at the shop, and who has hung up on it.
+fn deserter(shop: &Shop, gate: &Gate) -> Visitor {
+    let guest = Visitor::guest(gate);
+    let first_click = guest.begin(post("/add.php?id=1001&stall=php"));
+    shop.wait_for_requests(1);
+    first_click.hang_up();
+    guest
+}
+
+#[test]
+fn a_hold_whose_new_session_reaches_nobody_goes_back_on_sale() {
+    let (shop, gate) = start(1, "");
+    let hold = shop.hold("php");
+    deserter(&shop, &gate);
+
+    hold.release();
+
+    gate.expect_counts("1001", Counts::available(1));
+}
+
+#[test]
+fn a_new_guests_second_click_gets_the_session_and_hold_of_the_first() {
+    let (shop, gate) = start(1, "");
+    let hold = shop.hold("php");
+    let mut guest = deserter(&shop, &gate);
+    let mut clicks = Vec::from([(); 2].map(|()| guest.begin(post("/add.php?id=1001&stall=php"))));
+
+    // Only one may have the session.
+    first_reply(&mut clicks).assert_refused(409, "buyer_limit");
+    hold.release();
+
+    guest.keep_session(&clicks[0].reply());
+    assert_eq!(shop.requests().len(), 1);
+    gate.expect_counts("1001", Counts::available(0).held(1));
+    guest.check_out().assert_sold();
+    assert_eq!(shop.units_ordered("1001"), 1);
+}
+
+#[test]
 fn a_guests_hold_gives_a_member_no_second_unit() {
     let (shop, gate) = start(5, "");
     for expected in ["200", "buyer_limit"] {
@@ -116,6 +169,17 @@ fn what_leaves_the_cart_or_never_got_in_goes_back_on_sale() {
     gate.expect_counts("1001", Counts::available(2).held(1));
     guest.set_quantity(1001, 0).assert_ok();
     gate.expect_counts("1001", Counts::available(3));
+}
+
+#[test]
+fn a_body_that_only_starts_like_json_passes_where_any_page_can_add() {
+    let (_shop, gate) = start(0, "");
+    let upload = |text: &str| gate.send(post("/page.php").header("Content-Type", "text/plain").body(text.to_owned()));
+
+    upload(r"{\rtf1\ansi Our terms\par}").assert_ok();
+    upload("{\"log\": \"add-to-cart\"}\n{\"log\": 2}\n").assert_ok();
+
+    upload(r#"{"add-to-cart": 1001, "and": }"#).assert_refused(400, "bad_request");
 }
 
 #[test]

@@ -79,6 +79,82 @@ fn a_checkout_waits_for_an_earlier_edit_at_another_gate() {
     checkout_during_edit(&shop, &gate, &other);
 }
 
+/// The visitor has all that they want of the page, and PHP has yet to save the cart.
+fn checkout_before_the_cart_is_saved(leave: impl FnOnce(&Visitor, &str)) {
+    let (shop, gate) = start(1, "");
+    let (mut guest, hold) = (Visitor::guest(&gate), shop.hold("php"));
+    guest.add_from_wishlist(1001);
+    leave(&guest, "/edit.php?row=row1001&num=50&stall_after=php");
+
+    let mut checkout = guest.begin(post("/checkout.php"));
+    let_others_pass(&gate);
+
+    assert!(!checkout.is_answered());
+    hold.release();
+    checkout.reply().assert_refused(409, "sold_out");
+    assert!(shop.orders().is_empty());
+}
+
+#[test]
+fn a_checkout_waits_for_a_page_that_its_visitor_left_halfway() {
+    checkout_before_the_cart_is_saved(|guest, edit| {
+        let mut edit = guest.begin(post(edit));
+        wait_until("the page to begin", || edit.is_answered());
+        edit.hang_up();
+    });
+}
+
+#[test]
+fn a_checkout_waits_for_a_script_that_works_on_after_its_whole_page() {
+    checkout_before_the_cart_is_saved(|guest, edit| {
+        guest.clone().send(post(format!("{edit}&header[]=Content-Length:20000"))).assert_ok();
+    });
+}
+
+#[test]
+fn a_checkout_does_not_wait_for_an_event_stream() {
+    let (shop, gate) = start(1, "");
+    let (mut guest, _hold) = (holder(&gate), shop.hold("php"));
+    let mut events = guest.begin(get("/events.php?stall_after=php"));
+    wait_until("the stream to begin", || events.is_answered());
+
+    guest.check_out().assert_sold();
+
+    assert_eq!(shop.units_ordered("1001"), 1);
+}
+
+const STALLING_LISTING: &str = "cart.path = '/cart.php?stall_listing=php'";
+
+#[test]
+fn a_visitor_who_removes_an_item_and_moves_on_gives_it_back() {
+    let (shop, gate) = start(1, STALLING_LISTING);
+    let (guest, hold) = (holder(&gate), shop.hold("php"));
+    let edit = guest.begin(post("/edit.php?row=row1001&num=0"));
+    wait_for_arrival(&shop, "stall_listing");
+
+    edit.hang_up();
+    let_others_pass(&gate);
+    hold.release();
+
+    gate.expect_counts("1001", Counts::available(1));
+}
+
+#[test]
+fn an_old_listing_frees_no_newer_hold() {
+    let (shop, gate) = start(1, STALLING_LISTING);
+    let (guest, hold) = (holder(&gate), shop.hold("php"));
+    let mut edit = guest.begin(post("/edit.php?row=row1001&num=0"));
+    wait_for_arrival(&shop, "stall_listing");
+
+    let mut add = guest.begin(post("/add.php?id=1001&again"));
+    let_others_pass(&gate);
+    hold.release();
+
+    edit.reply().assert_ok();
+    add.reply().assert_ok();
+    gate.expect_counts("1001", Counts::available(0).held(1));
+}
+
 #[test]
 fn a_hold_made_at_one_gate_checks_out_once_at_any() {
     let (shop, redis) = (cart_shop(), Redis::start());

@@ -62,6 +62,16 @@ fn big_uploads_and_downloads_pass_whole() {
 }
 
 #[test]
+fn the_shops_error_page_is_served_for_a_body_that_nginx_dropped() {
+    with_and_without_kept_connections(1, |_, _, nginx| {
+        for length in [100, 100_000] {
+            let reply = nginx.send(post("/tiny").body(vec![b'x'; length]));
+            assert_eq!((reply.status, &reply.json()["server"]["SCRIPT_NAME"]), (413, &"/echo.php".into()));
+        }
+    });
+}
+
+#[test]
 fn statuses_and_repeated_cookies_are_relayed() {
     with_and_without_kept_connections(1, |_, _, nginx| {
         let reply = nginx.send(get("/reply.php?status=418&body=tea&header[]=Set-Cookie:a=1&header[]=Set-Cookie:b=2"));

@@ -78,6 +78,7 @@ impl Nginx {
             rewrite ^/flash/(\d+)$ /buy.php?id=$1 last;
             rewrite ^/about/(\w+)$ /echo.php?page=$1 last;
             location / {{ rewrite ^ /index.php last; }}
+            location = /tiny {{ client_max_body_size 10; error_page 413 /echo.php; }}
             include stockgate-lobby.conf;
             location ~ \.php(/|$) {{
                 root {};

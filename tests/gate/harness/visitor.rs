@@ -61,9 +61,13 @@ impl Visitor {
 
     pub fn try_send(&mut self, request: Request) -> io::Result<Reply> {
         let reply = self.try_begin(request)?.try_reply()?;
+        self.keep_session(&reply);
+        Ok(reply)
+    }
+
+    pub fn keep_session(&mut self, reply: &Reply) {
         let set = reply.headers("Set-Cookie").into_iter().rev().find_map(|line| line.strip_prefix("PHPSESSID="));
         self.session = set.and_then(|rest| rest.split(';').next()).map(String::from).or(self.session.take());
-        Ok(reply)
     }
 
     pub fn begin(&self, request: Request) -> Connection {

@@ -5,6 +5,8 @@ require 'shop.php';
 if (file_exists(state_file('broken-cart'))) {
     exit('<h1>Down for maintenance</h1>');
 }
+session_write_close();
+stall_if_asked('stall_listing');
 if (!isset($_GET['html'])) {
     exit(answer(['items' => array_values($_SESSION['cart'])]));
 }
