@@ -55,6 +55,8 @@ impl From<Code> for Doubt {
 pub trait Shop: Sync {
     fn ask(&self, who: &WhoAmI) -> impl Future<Output = Result<Whole, Code>> + Send;
     fn note_failure(&self, who: &WhoAmI);
+    /// It is for a pass or a place, which a whole crowd may ask for at once.
+    fn is_for_lobby(&self) -> bool;
 }
 
 /// When the request that is making it hangs up, the next takes over. The cache's own way to share a look-up panics
@@ -64,19 +66,32 @@ type Lookup = Arc<OnceCell<Result<CompactString, Code>>>;
 pub struct Buyers {
     /// Only those who were found stay: a visitor who logs in is known at once.
     known: Cache<[u8; 32], Lookup>,
-    waiting: Waiters,
-    at_the_shop: Semaphore,
-    at_the_sessions: Semaphore,
+    at_the_shop: Desk,
+    /// Apart, so that those who have their pass do not wait behind those who want one.
+    at_the_shop_for_lobby: Desk,
+    at_the_sessions: Desk,
     sessions: Sessions,
+}
+
+/// A few look-ups at once, and the line for them.
+struct Desk {
+    turns: Semaphore,
+    waiting: Waiters,
+}
+
+impl Desk {
+    fn new(at_once: usize) -> Self {
+        Self { turns: Semaphore::new(at_once), waiting: Waiters::default() }
+    }
 }
 
 impl Default for Buyers {
     fn default() -> Self {
         Self {
             known: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(REMEMBER_FOR).build(),
-            waiting: Waiters::default(),
-            at_the_shop: Semaphore::new(AT_THE_SHOP_AT_ONCE),
-            at_the_sessions: Semaphore::new(AT_THE_SESSIONS_AT_ONCE),
+            at_the_shop: Desk::new(AT_THE_SHOP_AT_ONCE),
+            at_the_shop_for_lobby: Desk::new(AT_THE_SHOP_AT_ONCE),
+            at_the_sessions: Desk::new(AT_THE_SESSIONS_AT_ONCE),
             sessions: Sessions::default(),
         }
     }
@@ -107,7 +122,10 @@ impl Buyers {
                     None => None,
                 },
                 Source::Shop(who) => match shop_key(who, view)? {
-                    Some(key) => Box::pin(self.look_up(key, &self.at_the_shop, ask_shop(who, shop))).await?,
+                    Some(key) => {
+                        let desk = if shop.is_for_lobby() { &self.at_the_shop_for_lobby } else { &self.at_the_shop };
+                        Box::pin(self.look_up(key, desk, ask_shop(who, shop))).await?
+                    }
                     None => None,
                 },
             };
@@ -122,11 +140,11 @@ impl Buyers {
     async fn look_up(
         &self,
         key: [u8; 32],
-        turns: &Semaphore,
+        Desk { turns, waiting }: &Desk,
         find: impl Future<Output = Result<Option<CompactString>, Code>>,
     ) -> Result<Option<CompactString>, Code> {
         let in_turn = async {
-            let waiter = self.waiting.join();
+            let waiter = waiting.join();
             let is_full = waiter.ahead >= MAX_WAITING;
             let turn = if is_full { None } else { tokio::time::timeout(PATIENCE, turns.acquire()).await.ok() };
             let _turn = turn.ok_or(Code::Overloaded)?;

@@ -38,6 +38,10 @@ impl Sale {
         self.waves.iter().map(|(at, _)| *at).filter(|at| *at > now).min()
     }
 
+    pub fn has_wave_of(&self, id: &str) -> bool {
+        self.waves.iter().flat_map(|(_, units)| units).any(|(other, _)| other == id)
+    }
+
     /// Each item's sum over the waves whose time has come.
     pub fn due_in_waves(&self, now: Millis) -> BTreeMap<ItemKey, u32> {
         let mut due = BTreeMap::new();

@@ -107,6 +107,6 @@ impl Gate {
         check_client(rules, &visit.head)?;
         self.limit_address(rules, &visit.head, false)?;
         visit.body.gather(&self.spool, IN_MEMORY as u64, rules.config.limits.client_timeout).await?;
-        self.party(rules, &View::new(&visit.head, visit.head.target.path(), visit.body.bytes())).await
+        self.applicant(rules, &View::new(&visit.head, visit.head.target.path(), visit.body.bytes())).await
     }
 }

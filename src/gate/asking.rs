@@ -27,6 +27,7 @@ struct Asker<'a> {
     gate: &'a Gate,
     rules: &'a Rules,
     view: &'a View<'a>,
+    is_for_lobby: bool,
 }
 
 impl Shop for Asker<'_> {
@@ -43,12 +44,25 @@ impl Shop for Asker<'_> {
     fn note_failure(&self, who: &WhoAmI) {
         let _ = self.gate.limit(who.failures, (LimitKind::FailedLookups, network_of(self.view.head.client)), false);
     }
+
+    fn is_for_lobby(&self) -> bool {
+        self.is_for_lobby
+    }
 }
 
 impl Gate {
     pub(super) async fn party<'a>(&'a self, rules: &'a Rules, view: &'a View<'a>) -> Result<Party, Refusal> {
+        self.find_party(Asker { gate: self, rules, view, is_for_lobby: false }).await
+    }
+
+    pub(super) async fn applicant<'a>(&'a self, rules: &'a Rules, view: &'a View<'a>) -> Result<Party, Refusal> {
+        self.find_party(Asker { gate: self, rules, view, is_for_lobby: true }).await
+    }
+
+    async fn find_party(&self, asker: Asker<'_>) -> Result<Party, Refusal> {
+        let Asker { rules, view, .. } = asker;
         let settings = &rules.config.buyer;
-        let buyer = match self.buyers.identify(settings, view, &Asker { gate: self, rules, view }).await {
+        let buyer = match self.buyers.identify(settings, view, &asker).await {
             Ok(buyer) => buyer,
             Err(Doubt::Unreadable(why)) => return Err(why.into()),
             Err(Doubt::Refused(code)) => return Err(Refusal::from(code).through_no_fault()),

@@ -15,7 +15,7 @@ use super::{Gate, Listing, Refusal, Rules, Served, Visit};
 use crate::config::Code;
 use crate::php::{self, Expr, Head, Target, Unreadable, View, path};
 use crate::sale::party::{email_pseudonym, is_lasting};
-use crate::sale::{ItemKey, Lines, Millis, Party, Phase, Reservation, millis, rules};
+use crate::sale::{Book, ItemKey, Lines, Millis, Party, Phase, Reservation, millis, rules};
 use crate::upstream::Class;
 use crate::{buyer, clock, lane};
 
@@ -71,11 +71,13 @@ impl Gate {
     }
 
     async fn recount(&self, rules: &Rules, party: &Party, questions: Vec<Head>) {
+        let mut items: Vec<_> =
+            self.ledger.read(|book| party.holds(book).iter().map(|(_, held)| held.item.clone()).collect());
+        let _turn = self.turns.for_recount(party, &mut items);
         if let Some(lookup) = &rules.config.cart
-            && let Ok(_turn) = self.take_turn(rules, party, Purpose::Recount).await
             && let Ok(lines) = self.read_cart(rules, lookup, questions, None, Class::Browse).await
         {
-            self.trim_holds(party, &lines).await;
+            self.trim_holds(party, &lines, |item| items.contains(item)).await;
         }
     }
 
@@ -102,7 +104,7 @@ impl Gate {
         let mut lines =
             self.read_cart(rules, lookup, cart_questions(rules, lookup, &view)?, rows.as_deref(), class).await?;
         if has_holds && rows.is_none() {
-            self.trim_holds(&purchase.party, &lines).await;
+            self.trim_holds(&purchase.party, &lines, |_| true).await;
         }
         let now = clock::now();
         lines.retain(|line| !line.item.is_ordinary_again(now));
@@ -150,9 +152,10 @@ impl Gate {
     }
 
     /// If the ledger is away, the holds lapse in their own time.
-    async fn trim_holds(&self, party: &Party, lines: &Lines<'_, Listing>) {
+    async fn trim_holds(&self, party: &Party, lines: &Lines<'_, Listing>, is_current: impl Fn(&ItemKey) -> bool) {
         let in_cart: Vec<(ItemKey, u32)> = lines.iter().map(|line| (line.item.line.item.clone(), line.units)).collect();
-        let _ = self.ledger.change(|book, now| rules::trim_holds(book, party, &in_cart, now), "it left the cart").await;
+        let trim = |book: &Book, now| rules::trim_holds(book, party, &in_cart, &is_current, now);
+        let _ = self.ledger.change(trim, "it left the cart").await;
     }
 
     /// Keeps the holds with a visitor whose session the shop has just replaced.

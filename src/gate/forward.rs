@@ -26,7 +26,7 @@ impl Attempt {
         ticket: Ticket,
         connection: Connection,
         request: Box<Outgoing>,
-        leader: Leader,
+        mut leader: Leader,
     ) {
         let (receipt, places) = (ticket.spend(), std::mem::take(&mut self.places));
         let (upstream, limits) = (&self.upstream.settings, &self.rules.config.limits);
@@ -48,7 +48,7 @@ impl Attempt {
         };
         // A new guest's hold can be found only by the session in the reply. If that reaches nobody, it is nobody's.
         let is_first_add = self.route().action == Action::Cart && self.purchase.party.id().is_none();
-        if is_first_add && (news.holder.is_none() || leader.is_deserted()) {
+        if is_first_add && (news.holder.is_none() || leader.gives_up()) {
             news = Verdict::Refused.into();
         }
         if !is_ordinary && self.route().action != Action::Cart {

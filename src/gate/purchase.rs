@@ -108,7 +108,7 @@ impl Attempt {
     }
 
     /// Thousands wait in this future, so whatever is large or comes later is boxed.
-    async fn run(mut self: Box<Self>, visit: Box<Visit>, leader: Leader) {
+    async fn run(mut self: Box<Self>, visit: Box<Visit>, mut leader: Leader) {
         let reserved = async {
             // The wait for the buyer's turn counts too, so that all of it ends before Nginx's timeout.
             let deadline = Instant::now() + self.rules.config.limits.line_wait;
@@ -116,7 +116,7 @@ impl Attempt {
             Ok((request, self.reserve(&leader, deadline).await?))
         };
         match reserved.await {
-            Ok((request, (connection, ticket))) if !leader.is_deserted() => {
+            Ok((request, (connection, ticket))) if !leader.gives_up() => {
                 self.places.iter_mut().for_each(Place::stop_waiting);
                 Box::pin(self.forward(ticket, connection, request, leader)).await;
             }
@@ -145,7 +145,7 @@ impl Attempt {
     async fn take_over_cart(&mut self, head: &Head, body: &[u8], leader: &Leader) -> Result<(), Refusal> {
         let is_checkout = self.route().action == Action::Checkout;
         let (gate, rules, purchase) = (&self.gate, &self.rules, &mut self.purchase);
-        let purpose = if is_checkout { Purpose::Checkout } else { Purpose::Add };
+        let purpose = if is_checkout { Purpose::Checkout } else { Purpose::Add(&purchase.wanted) };
         let turn = tokio::select! {
             biased;
             () = leader.deserted() => return Err(Code::Overloaded.into()),

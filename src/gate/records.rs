@@ -60,8 +60,7 @@ impl Gate {
         frozen_since: Option<Millis>,
     ) -> anyhow::Result<RecordsReport> {
         let (settings, began) = (&rules.config.records, clock::now());
-        let since =
-            rules.catalog.values().filter_map(|listing| Some(self.on_sale(listing)?.from)).min().unwrap_or(began);
+        let since = self.first_order_time(rules).unwrap_or(began);
         let reading = orders::read(settings, rules.catalog.ids(), since).await?;
         let absent_after = millis(settings.absent_after);
         let taken_in = self.take_in_orders(rules, &reading.rows, began, Some(absent_after)).await;
@@ -111,8 +110,22 @@ impl Gate {
         Ok((lines, findings))
     }
 
-    fn on_sale(&self, Listing { sale, line }: &Listing) -> Option<OnSale> {
-        let since = self.ledger.read(|book| Some(book.stock(&line.item)?.since))?;
+    /// Before any sale's opening, if that has been moved since its first purchase.
+    fn first_order_time(&self, rules: &Rules) -> Option<Millis> {
+        let opened = rules.catalog.values().filter_map(|listing| Some(self.on_sale(listing)?.from)).min()?;
+        let stocked = rules.catalog.values().filter_map(|listing| self.stocked_at(listing)).min()?;
+        Some(
+            self.ledger
+                .read(|book| book.reservations_since(stocked).next().map_or(opened, |first| first.at.min(opened))),
+        )
+    }
+
+    fn stocked_at(&self, listing: &Listing) -> Option<Millis> {
+        self.ledger.read(|book| Some(book.stock(&listing.line.item)?.since))
+    }
+
+    fn on_sale(&self, listing: &Listing) -> Option<OnSale> {
+        let (Listing { sale, line }, since) = (listing, self.stocked_at(listing)?);
         let until = sale.schedule.closes.filter(|_| sale.ordinary_after_close);
         Some(OnSale {
             item: line.item.clone(),

@@ -202,8 +202,13 @@ impl Leader {
         self.answer.closed().await;
     }
 
-    pub fn is_deserted(&self) -> bool {
-        self.answer.is_closed()
+    /// Whether they have. If so, a later click is a new try.
+    pub fn gives_up(&mut self) -> bool {
+        if !self.answer.is_closed() {
+            return false;
+        }
+        let removed = self.key.and_then(|key| self.table.clicks.remove_if(&key, |_, _| self.answer.is_closed()));
+        removed.inspect(|(_, click)| self.table.count_out(click)).and_then(|_| self.key.take()).is_some()
     }
 
     /// Gives the answer. A purchase that took units keeps it for `keep_for`; after any other, a click is a new try.

@@ -43,11 +43,13 @@ pub struct Order<'r> {
 }
 
 impl Rules {
-    /// With nothing on sale, there is nothing to read a request for.
+    /// With nothing on sale, no request is refused for how it reads, and only the cache still cares.
     pub(super) fn view<'a>(&self, head: &'a Head, path: &'a [u8], body: &'a [u8]) -> Result<View<'a>, Unreadable> {
         let mut view = View::new(head, path, body);
         if self.is_guarding() {
             self.config.dialect.apply(&mut view)?;
+        } else if is_cacheable(head) {
+            let _ = self.config.dialect.apply(&mut view);
         }
         Ok(view)
     }
@@ -66,10 +68,7 @@ impl Routes {
                 found.body_may_grant |=
                     route.matchers.iter().any(|matcher| matcher.reads_params() && matcher.may_grant(view));
             }
-            if route.action == Action::Cache
-                && found.cache.is_none()
-                && matches!(view.head.method, Method::GET | Method::HEAD)
-            {
+            if route.action == Action::Cache && found.cache.is_none() && is_cacheable(view.head) {
                 found.cache = route.matchers.iter().any(|matcher| matcher.is_exactly(view)).then_some(index);
             }
             for matcher in
@@ -82,6 +81,12 @@ impl Routes {
                 }
             }
         }
+        // A link that adds to the cart needs its visitor's cookies after the sale too.
+        let would_guard = |route: &Route| {
+            let mut matchers = route.matchers.iter().filter(|matcher| route.is_guard() && matcher.may_guard(view));
+            matchers.any(|matcher| matcher.may_meet_conditions(view) != Ok(false))
+        };
+        found.cache.take_if(|_| !is_guarding && rules.config.routes.iter().any(would_guard));
         Ok(found)
     }
 
@@ -185,6 +190,10 @@ impl Routes {
             None => Err(NO_ITEM.into()),
         }
     }
+}
+
+fn is_cacheable(head: &Head) -> bool {
+    matches!(head.method, Method::GET | Method::HEAD)
 }
 
 /// A batch may change the cart, but an order inside one would follow changes that the gate cannot see.

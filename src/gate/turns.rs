@@ -8,68 +8,77 @@ use dashmap::DashMap;
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 use tokio::time::timeout;
 
+use super::purchase::Wanted;
 use super::{Gate, Rules};
 use crate::config::Code;
-use crate::sale::Party;
+use crate::sale::{ItemKey, Party};
 use crate::store::Leased;
 
 /// Requests of one visitor, waiting or under way.
 const MAX_AT_ONCE: usize = 256;
 
-type Table = DashMap<(Scope, CompactString), Arc<RwLock<()>>>;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Scope {
-    /// A checkout has it alone.
-    Site,
-    /// Adds share it and a recount has it alone, so that a recount frees no hold that its listing is too old to show.
-    Holds,
-}
+/// One of a visitor's names. With an item, the key is to their hold on it: adds share that and a recount has it alone,
+/// so that a recount frees no hold that its listing is too old to show.
+type Key = (CompactString, Option<ItemKey>);
+type Table = DashMap<Key, Arc<RwLock<()>>>;
 
 /// Has an entry only while one of the visitor's requests is under way.
 #[derive(Default)]
 pub struct Turns(Arc<Table>);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
+#[derive(Clone, Copy)]
+pub enum Purpose<'p> {
     Browse,
-    /// This and the next two also take the lease, which the buyer's checkout on another gate needs.
+    /// This and the others also take the lease, which the buyer's checkout on another gate needs.
     Edit,
-    Add,
+    Add(&'p [Wanted]),
     Checkout,
-    /// The look into the cart after an edit, within that edit's turn.
-    Recount,
 }
 
 pub struct Turn {
     table: Arc<Table>,
     names: Vec<CompactString>,
+    keys: Vec<Key>,
     shared: Vec<OwnedRwLockReadGuard<()>>,
     sole: Vec<OwnedRwLockWriteGuard<()>>,
     lease: Option<Leased>,
 }
 
 impl Gate {
-    pub(super) async fn take_turn(&self, rules: &Rules, party: &Party, purpose: Purpose) -> Result<Turn, Code> {
+    pub(super) async fn take_turn(&self, rules: &Rules, party: &Party, purpose: Purpose<'_>) -> Result<Turn, Code> {
         let (limits, upstream) = (&rules.config.limits, &rules.config.upstream);
-        let (shared, sole, lease) = Default::default();
-        let mut turn = Turn { table: self.turns.0.clone(), names: party.names(), shared, sole, lease };
+        let mut turn = self.turns.empty_turn(party);
         let take = async {
-            // The site, the lease and the holds, always in that order, so that two requests never wait on each other.
-            if purpose != Purpose::Recount {
-                turn.lock(Scope::Site, purpose == Purpose::Checkout).await?;
-            }
-            if matches!(purpose, Purpose::Edit | Purpose::Add | Purpose::Checkout) {
+            turn.wait_for(None, matches!(purpose, Purpose::Checkout)).await?;
+            if !matches!(purpose, Purpose::Browse) {
                 let longest = (limits.line_wait + upstream.queue_wait + upstream.timeout) * 2 + upstream.linger;
                 turn.lease = self.ledger.lease(turn.names.clone(), longest).await;
             }
-            if matches!(purpose, Purpose::Add | Purpose::Recount) {
-                turn.lock(Scope::Holds, purpose == Purpose::Recount).await?;
+            for line in if let Purpose::Add(wanted) = purpose { wanted } else { &[] } {
+                turn.wait_for(Some(&line.listing.line.item), false).await?;
             }
             Ok::<_, Code>(())
         };
         timeout(limits.line_wait, take).await.map_err(|_| Code::Overloaded)??;
         Ok(turn)
+    }
+}
+
+impl Turns {
+    /// Keeps, of the items, those that no add of the visitor's is about, and holds back any that come. It never waits.
+    pub fn for_recount(&self, party: &Party, items: &mut Vec<ItemKey>) -> Turn {
+        let mut turn = self.empty_turn(party);
+        items.retain(|item| {
+            turn.locks(Some(item))
+                .into_iter()
+                .all(|lock| lock.try_write_owned().map(|guard| turn.sole.push(guard)).is_ok())
+        });
+        turn
+    }
+
+    fn empty_turn(&self, party: &Party) -> Turn {
+        let (keys, shared, sole, lease) = Default::default();
+        Turn { table: self.0.clone(), names: party.names(), keys, shared, sole, lease }
     }
 }
 
@@ -84,10 +93,8 @@ impl Turn {
         !self.names.is_empty()
     }
 
-    /// The names are in order, for the same reason.
-    async fn lock(&mut self, scope: Scope, is_sole: bool) -> Result<(), Code> {
-        for name in &self.names {
-            let lock = self.table.entry((scope, name.clone())).or_default().clone();
+    async fn wait_for(&mut self, item: Option<&ItemKey>, is_sole: bool) -> Result<(), Code> {
+        for lock in self.locks(item) {
             if Arc::strong_count(&lock) > MAX_AT_ONCE {
                 return Err(Code::Overloaded);
             }
@@ -98,16 +105,21 @@ impl Turn {
         }
         Ok(())
     }
+
+    /// In order of name, so that two requests never wait on each other.
+    fn locks(&mut self, item: Option<&ItemKey>) -> Vec<Arc<RwLock<()>>> {
+        let keys = self.names.iter().map(|name| (name.clone(), item.cloned()));
+        self.keys.extend(keys.clone());
+        keys.map(|key| self.table.entry(key).or_default().clone()).collect()
+    }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
         self.shared.clear();
         self.sole.clear();
-        for name in self.names.drain(..) {
-            for scope in [Scope::Site, Scope::Holds] {
-                self.table.remove_if(&(scope, name.clone()), |_, lock| Arc::strong_count(lock) == 1);
-            }
+        for key in &self.keys {
+            self.table.remove_if(key, |_, lock| Arc::strong_count(lock) == 1);
         }
     }
 }

@@ -16,6 +16,8 @@ use crate::sale::records::{OrderLine, OrderStatus};
 use crate::upstream::Class;
 
 const CANCELS_A_ROUND: usize = 50;
+/// The longer ago the records were read, the likelier that an order has been paid since.
+const LONGEST_ROUND: Duration = Duration::from_secs(1);
 const CANCEL_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 impl Gate {
@@ -34,8 +36,12 @@ impl Gate {
             |line: &&OrderLine| line.status == OrderStatus::Unpaid && line.created + millis(*pay_within) < clock::now();
         let due: Vec<_> =
             lines.into_iter().filter(is_overdue).filter(|line| !cancelled_at.contains_key(&line.order)).collect();
-        for line in due.into_iter().take(CANCELS_A_ROUND) {
-            if cancelled_at.insert(line.order.clone(), Instant::now()).is_some() {
+        let is_being_paid = |line: &OrderLine| {
+            self.ledger.read(|book| book.of_order(&line.order).any(|(_, held)| held.is_being_ordered()))
+        };
+        let began = Instant::now();
+        for line in due.into_iter().take(CANCELS_A_ROUND).take_while(|_| began.elapsed() < LONGEST_ROUND) {
+            if is_being_paid(line) || cancelled_at.insert(line.order.clone(), Instant::now()).is_some() {
                 continue;
             }
             let fill = |text: &str| {

@@ -51,15 +51,13 @@ impl Lobby {
         let invitation = field("invitation").map(|code| String::from_utf8_lossy(&code).trim().to_uppercase());
 
         let mut cookies = Vec::new();
-        let buyer = match (party.buyer, visit.head.cookie(GUEST_COOKIE)) {
-            (Some(buyer), _) => buyer,
-            (None, _) if !rules.config.buyer.allows_guests => return Err(Code::NoBuyer.into()),
-            (None, Some(guest)) => lasting_pseudonym(guest),
-            (None, None) => {
-                let mut random = [0; 16];
-                getrandom::fill(&mut random).map_err(|_| Code::Overloaded)?;
-                let guest = hex::encode(random);
-                cookies.push(set_cookie(GUEST_COOKIE, &guest, A_WEEK, &visit.head));
+        let buyer = match party.buyer {
+            Some(buyer) => buyer,
+            None if !rules.config.buyer.allows_guests => return Err(Code::NoBuyer.into()),
+            None => {
+                let guest = guest_name(&visit.head)?;
+                // Also one that they have, which an earlier sale gave them and which might lapse before their turn.
+                cookies.push(remember_cookie(sale, GUEST_COOKIE, &guest, &visit.head));
                 lasting_pseudonym(guest.as_bytes())
             }
         };
@@ -101,8 +99,20 @@ pub(super) fn pass_cookie(sale: &Sale, pass: &str, expires: Millis, head: &Head)
     set_cookie(&format!("{PASS_NAME}_{}", sale.name), pass, expires - clock::now(), head)
 }
 
-pub(super) fn remember_cookie(name: &str, value: &str, head: &Head) -> String {
-    set_cookie(name, value, A_WEEK, head)
+/// It lasts until a week after the opening, or from now.
+pub(super) fn remember_cookie(sale: &Sale, name: &str, value: &str, head: &Head) -> String {
+    let until_opening = sale.schedule.opens.map_or(0, |opens| (opens - clock::now()).max(0));
+    set_cookie(name, value, until_opening + A_WEEK, head)
+}
+
+/// The one in their cookie, if it is fit to be sent back, or else a new one.
+fn guest_name(head: &Head) -> Result<String, Code> {
+    if let Some(name) = head.cookie(GUEST_COOKIE).filter(|name| name.iter().all(u8::is_ascii_alphanumeric)) {
+        return Ok(String::from_utf8_lossy(name).into_owned());
+    }
+    let mut random = [0; 16];
+    getrandom::fill(&mut random).map_err(|_| Code::Overloaded)?;
+    Ok(hex::encode(random))
 }
 
 fn set_cookie(name: &str, value: &str, lasting: Millis, head: &Head) -> String {

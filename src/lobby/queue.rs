@@ -32,6 +32,8 @@ pub struct Queue {
     pub joining: Mutex<Vec<Joining>>,
     pub has_joiners: Notify,
     pub forecast: Forecast,
+    /// How many had been called when one of them last bought, or there was nothing to buy.
+    pub called_at_last_taker: Mutex<Option<u32>>,
     /// The published draw, made at first request.
     pub published: tokio::sync::Mutex<Option<(String, bytes::Bytes)>>,
 }
@@ -102,7 +104,12 @@ impl Lobby {
             queue.has_joiners.notify_one();
             written.await.unwrap_or(Err(Code::StoreUnavailable.into()))?;
         }
-        applicant.cookies.push(remember_cookie(&format!("{PLACE_COOKIE}_{}", sale.name), &hex::encode(entrant), head));
+        applicant.cookies.push(remember_cookie(
+            sale,
+            &format!("{PLACE_COOKIE}_{}", sale.name),
+            &hex::encode(entrant),
+            head,
+        ));
         let mut reply = self.report(sale, &queue, Some(entrant), head);
         reply.cookies.append(&mut applicant.cookies);
         Ok(reply)

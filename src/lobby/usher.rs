@@ -25,6 +25,8 @@ use crate::upstream::Class;
 
 const TICK: Duration = Duration::from_millis(200);
 const MAX_TURNS: usize = 2000;
+/// More turns than this that end unused, one after another, suggest that the crowd has gone home.
+const USUAL_NO_SHOWS: u32 = 3;
 /// Another gate may make the draw this much before the opening, by this one's clock.
 const CLOCK_SKEW: Millis = 5000;
 
@@ -151,10 +153,15 @@ impl Lobby {
             warn_if_drawn_early(sale, now);
         }
         let supply = ledger.read(|book| self.supply(book, rules, sale, &queue.index.read(), now));
+        let called = queue.index.read().called();
+        match &mut *queue.called_at_last_taker.lock() {
+            Some(_) if state == SaleState::Open && !supply.has_takers => {}
+            last => *last = Some(called),
+        }
         let in_waves = sale.due_in_waves(Millis::MAX).into_values().map(u64::from).sum::<u64>()
             - sale.due_in_waves(now).into_values().map(u64::from).sum::<u64>();
         let (coming, is_closed) = (buyers_served(sale, in_waves), state == SaleState::Closed);
-        let certain = supply.unpromised.saturating_add(coming).saturating_add(queue.index.read().called());
+        let certain = supply.unpromised(0).saturating_add(coming).saturating_add(called);
         forecast.certain.store(if is_closed { 0 } else { certain }, Ordering::Relaxed);
         forecast.possible.store(if is_closed { 0 } else { supply.unsold.saturating_add(coming) }, Ordering::Relaxed);
         let is_everyone_called = {
@@ -163,7 +170,7 @@ impl Lobby {
         };
         forecast
             .is_open_to_all
-            .store(state == SaleState::Open && is_everyone_called && supply.unpromised > 0, Ordering::Relaxed);
+            .store(state == SaleState::Open && is_everyone_called && supply.unpromised(0) > 0, Ordering::Relaxed);
         *forecast.state.lock() = Some(state);
     }
 
@@ -179,7 +186,11 @@ impl Lobby {
             index.catch_up(book, &sale.name);
             let admissions =
                 index.admissions.as_ref().filter(|admissions| admissions.turns(now).count() < MAX_TURNS)?;
-            let count = self.supply(book, rules, sale, &index, now).unpromised.min(idle as u32);
+            let supply = self.supply(book, rules, sale, &index, now);
+            // Each no-show beyond the usual adds a turn, so that every round without a taker doubles the next.
+            let called_since = queue.called_at_last_taker.lock().map_or(0, |last| index.called().saturating_sub(last));
+            let no_shows = if supply.has_takers { 0 } else { called_since.saturating_sub(supply.turns) };
+            let count = supply.unpromised(no_shows.saturating_sub(USUAL_NO_SHOWS)).min(idle as u32);
             admissions.call(book, count, index.lengths(), now + millis(sale.lobby.pass_ttl), now)
         };
         self.gate.ledger.update(call).await?;
@@ -209,10 +220,14 @@ impl Lobby {
             turns.get(at).is_some_and(|turn| turn.lane == lane && turn.ranks.contains(&rank))
         };
         let place = |buyer| index.place(&controls.secrets_of(&sale.name)?.entrant(buyer));
+        let has_takers = !buyers.is_empty();
         let served = buyers.into_iter().filter_map(place).chain(index.vacated()).filter(has_turn).count();
-        let promised = turns.iter().map(|turn| turn.ranks.len()).sum::<usize>().saturating_sub(served);
+        let turns = turns.iter().map(|turn| turn.ranks.len() as u32).sum::<u32>();
         Supply {
-            unpromised: buyers_served(sale, available).saturating_sub(promised as u32),
+            available: buyers_served(sale, available),
+            turns,
+            promised: turns.saturating_sub(served as u32),
+            has_takers,
             unsold: buyers_served(sale, unsold),
         }
     }
@@ -228,8 +243,19 @@ fn warn_if_drawn_early(sale: &Sale, now: Millis) {
 
 /// In buyers.
 struct Supply {
-    unpromised: u32,
+    available: u32,
     unsold: u32,
+    /// Those who have their turn now, and those of them who have yet to use it.
+    turns: u32,
+    promised: u32,
+    /// Someone has reserved since the first of those turns began.
+    has_takers: bool,
+}
+
+impl Supply {
+    fn unpromised(&self, overbooked: u32) -> u32 {
+        self.available.saturating_add(overbooked).saturating_sub(self.promised)
+    }
 }
 
 /// Each might take all that they may.

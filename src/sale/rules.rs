@@ -153,11 +153,17 @@ pub fn expire(book: &Book, entry: &Entry, now: Millis) -> Option<Transition> {
     }
 }
 
-/// Lets go of what the party holds beyond what is now in their cart.
-pub fn trim_holds(book: &Book, party: &Party, in_cart: &[(ItemKey, u32)], now: Millis) -> Option<Transition> {
+/// Lets go of what the party holds beyond what is now in their cart, of the items whose listing `is_current`.
+pub fn trim_holds(
+    book: &Book,
+    party: &Party,
+    in_cart: &[(ItemKey, u32)],
+    is_current: impl Fn(&ItemKey) -> bool,
+    now: Millis,
+) -> Option<Transition> {
     let mut unheld = in_cart.to_vec();
-    let holds = party.holds(book);
-    Transition::all(holds.into_iter().filter(|(_, held)| held.state == State::InCart).filter_map(|(entry, held)| {
+    let holds = party.holds(book).into_iter().filter(|(_, held)| held.state == State::InCart && is_current(&held.item));
+    Transition::all(holds.filter_map(|(entry, held)| {
         let Some((_, left @ 1..)) = unheld.iter_mut().find(|(item, _)| *item == held.item) else {
             return move_to(entry, State::Released, now);
         };

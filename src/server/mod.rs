@@ -133,4 +133,5 @@ async fn drain(gate: &Arc<Gate>, workers: &Workers) {
     if tokio::time::timeout(longest, finished).await.is_err() {
         tracing::warn!("some requests did not finish in time; their units are left in doubt");
     }
+    let _ = tokio::time::timeout(DRAIN_MARGIN, gate.ledger.leases_returned()).await;
 }

@@ -19,10 +19,13 @@ const NOTE: &str = "applied";
 
 type Applied = BTreeMap<CompactString, AppliedSale>;
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct AppliedSale {
     schedule: Schedule,
     stock: BTreeMap<CompactString, u32>,
+    /// From the config, though not yet from the ledger.
+    #[serde(default)]
+    is_dropped: bool,
 }
 
 impl Ledger {
@@ -56,7 +59,7 @@ impl Ledger {
 
     /// Dropping an open sale leaves its items unguarded, and renaming one would sell its stock again.
     pub fn check_no_sale_is_dropped(&self, config: &Config) -> anyhow::Result<()> {
-        for (name, applied) in self.applied() {
+        for (name, applied) in self.applied().into_iter().filter(|(_, applied)| !applied.is_dropped) {
             let is_kept = config.sales.iter().any(|sale| sale.name == name);
             let is_retired = config.retired_sales.iter().any(|retired| *retired == name);
             if !is_kept && !is_retired && applied.schedule.phase(clock::now()) == Phase::Open {
@@ -71,19 +74,25 @@ impl Ledger {
 
     pub async fn apply_stock(&self, config: &Config) -> Result<(), Unavailable> {
         let before = self.applied();
-        let last_applied = |sale: &str, id: &str| before.get(sale).and_then(|applied| applied.stock.get(id));
+        // A gate that is new to a sale cannot tell an edit from the number that an operator has since changed.
+        let is_edited = |sale: &Sale, id: &str, total: u32| {
+            before.get(&sale.name).is_some_and(|applied| match applied.stock.get(id) {
+                Some(last) => *last != total,
+                None => total > 0 || !sale.has_wave_of(id),
+            })
+        };
         self.update(|book, now| {
             let items =
-                config.sales.iter().flat_map(|sale| sale.stock.iter().map(move |(id, total)| (sale.item(id), total)));
-            let due = items.filter(|(item, total)| match last_applied(&item.sale, &item.id) {
-                Some(last) if last != *total => true,
-                _ => book.stock(item).is_none(),
-            });
-            Transition::all(due.filter_map(|(item, total)| rules::set_opening_stock(book, &item, *total, now)))
+                config.sales.iter().flat_map(|sale| sale.stock.iter().map(move |(id, total)| (sale, id, *total)));
+            let due =
+                items.filter(|&(sale, id, total)| book.stock(&sale.item(id)).is_none() || is_edited(sale, id, total));
+            Transition::all(
+                due.filter_map(|(sale, id, total)| rules::set_opening_stock(book, &sale.item(id), total, now)),
+            )
         })
         .await?;
 
-        let after = applied_after(&before, config);
+        let after = self.applied_after(&before, config);
         if after == before {
             return Ok(());
         }
@@ -93,7 +102,7 @@ impl Ledger {
     pub fn has_stock_to_apply(&self, config: &Config) -> bool {
         let before = self.applied();
         let is_new = |item| self.read(|book| book.stock(&item).is_none());
-        applied_after(&before, config) != before
+        self.applied_after(&before, config) != before
             || config.sales.iter().any(|sale| sale.stock.iter().any(|(id, _)| is_new(sale.item(id))))
     }
 
@@ -111,14 +120,17 @@ impl Ledger {
     fn applied(&self) -> Applied {
         self.note(NOTE).and_then(|note| serde_json::from_str(&note).ok()).unwrap_or_default()
     }
-}
 
-fn applied_after(before: &Applied, config: &Config) -> Applied {
-    let applied = |sale: &Arc<Sale>| {
-        // An item left out of the file for a while must still show a change when it returns.
-        let mut stock = before.get(&sale.name).map(|applied| applied.stock.clone()).unwrap_or_default();
-        stock.extend(sale.stock.iter().cloned());
-        (sale.name.clone(), AppliedSale { schedule: sale.schedule, stock })
-    };
-    config.sales.iter().map(applied).collect()
+    /// An item or a sale that is left out of the file for a while must still show a change when it returns.
+    fn applied_after(&self, before: &Applied, config: &Config) -> Applied {
+        let mut after = before.clone();
+        after.retain(|name, _| self.read(|book| book.knows_sale(name)));
+        after.values_mut().for_each(|applied| applied.is_dropped = true);
+        for sale in &config.sales {
+            let mut stock = after.remove(&sale.name).map(|applied| applied.stock).unwrap_or_default();
+            stock.extend(sale.stock.iter().cloned());
+            after.insert(sale.name.clone(), AppliedSale { schedule: sale.schedule, stock, is_dropped: false });
+        }
+        after
+    }
 }

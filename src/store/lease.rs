@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use compact_str::CompactString;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Ledger;
 use crate::clock;
@@ -16,6 +17,7 @@ pub struct Leased {
     ledger: Arc<Ledger>,
     lease: Lease,
     parties: Vec<CompactString>,
+    is_out: TaskTrackerToken,
 }
 
 impl Ledger {
@@ -27,7 +29,7 @@ impl Ledger {
         }
         let now = clock::now();
         let lease = Lease { token: self.new_reservation_id(now), until: now + millis(longest) };
-        let leased = Leased { ledger: self.clone(), lease, parties };
+        let leased = Leased { ledger: self.clone(), lease, parties, is_out: self.leases.token() };
         while self.is_selling() {
             match self.update(|book, now| leased.lease.take(book, &leased.parties, now)).await {
                 Ok(None) => tokio::time::sleep(POLL).await,
@@ -37,16 +39,24 @@ impl Ledger {
         }
         None
     }
+
+    /// For a gate that is stopping. A lease that it left behind would lock its buyer out at every gate.
+    pub async fn leases_returned(&self) {
+        self.leases.close();
+        self.leases.wait().await;
+    }
 }
 
 impl Drop for Leased {
     fn drop(&mut self) {
         let (ledger, lease, parties) = (self.ledger.clone(), self.lease.clone(), std::mem::take(&mut self.parties));
+        let is_out = self.is_out.clone();
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move {
                 // A take that was cut short may still be on its way.
                 let _ = ledger.catch_up().await;
                 ledger.insist(|book, _| lease.give_back(book, &parties)).await;
+                drop(is_out);
             });
         }
     }

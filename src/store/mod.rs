@@ -20,6 +20,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 pub use lease::Leased;
 pub use reserve::{Denied, Receipt, Ticket};
@@ -48,6 +49,7 @@ pub struct Ledger {
     /// The config's stock is in the ledger.
     is_stocked: AtomicBool,
     closed: CancellationToken,
+    leases: TaskTracker,
     /// This gate, across restarts.
     gate: CompactString,
     /// This start of it.
@@ -83,6 +85,7 @@ impl Ledger {
             holders,
             is_stocked: AtomicBool::new(false),
             closed: CancellationToken::new(),
+            leases: TaskTracker::new(),
             memory: Mutex::new(memory),
             journal: Journal::start(file)?,
             gate,

@@ -179,3 +179,21 @@ fn a_session_id_taken_as_the_buyer_is_never_shown() {
     let winners = gate.cli(&["winners"]).succeeded().stdout;
     assert!(winners.contains(",~") && !winners.contains(session) && !gate.log().contains(session), "{winners}");
 }
+
+#[test]
+fn a_pass_holder_does_not_wait_behind_those_who_ask_for_one() {
+    let shop = cart_shop();
+    let asking = "sale.pass = true\nbuyer.shop.pass_params = ['stall']";
+    let gate = Gate::start(cart_sale(&shop, 10).without("buyer").with(WHO_AM_I).with(asking));
+    let ask = |query: &str| post(format!("/_stockgate/sales/phones/pass{query}"));
+    let [mut first, others @ ..] = [1, 2, 3, 4, 5, 6, 7].map(|id| Visitor::member(&gate, id));
+    let pass = first.send(ask("")).assert_ok().json()["pass"].as_str().unwrap().to_owned();
+    let (_hold, so_far) = (shop.hold("php"), shop.requests().len());
+    let _crowd = others.map(|member| member.begin(ask("?stall=php")));
+    shop.wait_for_requests(so_far + 4);
+
+    let add = post(format!("/add.php?id=1001&stockgate_pass={pass}")).cookie("new", "look-up");
+
+    first.send(add).assert_ok();
+    gate.expect_counts("1001", Counts::available(9).held(1));
+}

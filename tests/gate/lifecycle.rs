@@ -94,6 +94,35 @@ fn dropping_or_renaming_an_open_sale_takes_an_explicit_step() {
 }
 
 #[test]
+fn a_sale_that_returns_to_the_config_takes_its_new_total() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 100).with("sale.opens = 2999-01-01T00:00:00Z"));
+    gate.restart_with(Config::sale(&shop, 0).without("sale").without("route"));
+
+    gate.restart_with(Config::sale(&shop, 1));
+
+    gate.send(buy("ann")).assert_sold();
+    gate.send(buy("bob")).assert_refused(409, "sold_out");
+    assert_eq!(shop.buyers(), ["ann"]);
+}
+
+#[test]
+fn a_total_written_into_the_config_replaces_a_loaded_one_and_a_wave_does_not() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 1));
+    for item in ["1002", "1003", "1004"] {
+        gate.cli(&["stock", "set", item, "100"]).succeeded();
+    }
+
+    let wave = "wave = [{ at = 2999-01-01T00:00:00Z, stock = { 1004 = 5 } }]";
+    gate.restart_with(Config::sale(&shop, 1).with(&format!("sale = {{ stock = {{ 1002 = 10, 1003 = 0 }}, {wave} }}")));
+
+    for (item, total) in [("1002", 10), ("1003", 0), ("1004", 100)] {
+        gate.expect_counts(item, Counts::available(total));
+    }
+}
+
+#[test]
 fn a_closed_sale_can_simply_be_dropped() {
     let shop = Shop::start();
     let mut gate = Gate::start(Config::sale(&shop, 0).with("sale.closes = 2001-01-01T00:00:00Z"));

@@ -59,7 +59,7 @@ impl Gate {
 
     async fn trim_holds(&self, party: &Party, cart: Units) {
         let in_cart: Vec<_> = self.world.scenario.items.iter().cloned().zip(cart).collect();
-        let _ = self.update(|book, now| rules::trim_holds(book, party, &in_cart, now)).await;
+        let _ = self.update(|book, now| rules::trim_holds(book, party, &in_cart, |_| true, now)).await;
     }
 
     async fn purchase(&self, shopper: usize, party: &Party, action: Action, units: Units) {

@@ -1,5 +1,7 @@
 //! The cart that the gate read is the cart that the shop orders.
 
+use rustix::process::Signal;
+
 use super::*;
 
 fn wait_for_arrival(shop: &Shop, query: &str) {
@@ -153,6 +155,42 @@ fn an_old_listing_frees_no_newer_hold() {
     edit.reply().assert_ok();
     add.reply().assert_ok();
     gate.expect_counts("1001", Counts::available(0).held(1));
+}
+
+#[test]
+fn a_removal_does_not_wait_for_an_add_of_another_item() {
+    let (shop, gate) = start(1, "sale.stock.1002 = 1");
+    let (mut guest, hold) = (holder(&gate), shop.hold("php"));
+    let mut add = guest.begin(post("/add.php?id=1002&stall=php"));
+    wait_for_arrival(&shop, "stall=php");
+
+    guest.set_quantity(1001, 0).assert_ok();
+
+    assert_eq!(gate.counts("1001"), Counts::available(1));
+    hold.release();
+    add.reply().assert_ok();
+    gate.expect_counts("1002", Counts::available(0).held(1));
+}
+
+#[test]
+fn a_gate_that_stops_gives_its_leases_back() {
+    let (shop, redis) = (cart_shop(), Redis::start());
+    let [mut gate, other] = two_gates(&shop, &redis);
+    let (guest, hold) = (holder(&gate), shop.hold("php"));
+    let mut edit = guest.begin(post("/add.php?id=1001&stall=php"));
+    wait_for_arrival(&shop, "stall=php");
+    gate.signal(Signal::TERM);
+    gate.expect_log("draining");
+
+    hold.release();
+    edit.reply().assert_ok();
+    drop(edit);
+    gate.wait_for_exit();
+
+    let mut guest = guest.at(&other);
+    guest.set_quantity(1001, 1).assert_ok();
+    guest.check_out().assert_sold();
+    assert_eq!(shop.units_ordered("1001"), 1);
 }
 
 #[test]

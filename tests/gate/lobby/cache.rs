@@ -31,6 +31,19 @@ fn a_crowd_costs_one_render_for_each_ttl() {
 }
 
 #[test]
+fn a_link_that_adds_to_the_cart_is_not_cached_after_the_sale_either() {
+    let shop = Shop::start();
+    let add = "[[route]]\naction = 'buy'\nparams = { add = '*' }\nitem = 'param:add'\nsold = { status = 200 }";
+    let gate = Gate::start(caching(&shop, "ttl = '1h'").with(add).without("sale"));
+
+    let replies = ["ann", "bob"].map(|buyer| gate.send(get("/echo.php?add=7").buyer(buyer)));
+
+    assert_eq!(replies.each_ref().map(state), ["none"; 2]);
+    assert_eq!(shop.requests().iter().map(|arrival| &arrival.buyer).collect::<Vec<_>>(), ["ann", "bob"]);
+    assert_eq!(state(&gate.send(get("/echo.php"))), "miss");
+}
+
+#[test]
 fn a_shared_page_holds_nothing_of_the_visitor_through_either_door() {
     let (shop, fastcgi) = (Shop::start(), Port::claim());
     let gate = Gate::start(caching(&shop, "ttl = '1h'").with(&format!("listen_fastcgi = '{fastcgi}'")));

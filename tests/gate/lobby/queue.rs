@@ -72,6 +72,37 @@ fn a_no_show_loses_their_turn_to_the_next_and_returns_only_if_units_are_left() {
 }
 
 #[test]
+fn a_unit_does_not_wait_for_each_of_a_crowd_that_has_gone_home() {
+    let shop = Shop::start();
+    let config = queued_sale(&shop, 1).with("sale.pass_ttl = '1s'\nupstream.max_in_flight = 400");
+    let gate = Gate::start(config);
+    // One by one, their turns would outlast any wait of these tests.
+    Crowd { requests: 300, connections: 8 }.send(&gate, |buyer| post(QUEUE).buyer(buyer)).assert_only(&["200"]);
+    let last = join(&gate, "last");
+
+    wait_until("a purchase", || {
+        place(&gate, &last)["pass"].as_str().is_some_and(|pass| gate.send(buy_showing("last", pass)).status == 200)
+    });
+
+    assert_eq!(shop.buyers(), ["last"]);
+}
+
+#[test]
+fn a_guests_cookies_outlast_the_wait_for_the_opening() {
+    let shop = Shop::start();
+    let gate = Gate::start(queued_sale(&shop, 1).with("buyer.guests = true").with(UPCOMING));
+
+    let joined = gate.send(post(QUEUE).cookie("stockgate_guest", "0123456789abcdef0123456789abcdef"));
+
+    let cookies = joined.assert_ok().headers("Set-Cookie");
+    assert!(cookies.iter().any(|line| line.starts_with("stockgate_guest=0123456789abcdef0123456789abcdef;")));
+    for line in cookies {
+        let seconds: u64 = line.split("; ").find_map(|part| part.strip_prefix("Max-Age=")).unwrap().parse().unwrap();
+        assert!(seconds > 365 * 86_400, "{line}");
+    }
+}
+
+#[test]
 fn a_returned_unit_goes_to_the_next_in_line() {
     let shop = Shop::start();
     let gate = Gate::start(queued_sale(&shop, 1));

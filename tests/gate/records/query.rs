@@ -173,6 +173,17 @@ fn check_shows_what_the_query_finds() {
 }
 
 #[test]
+fn moving_the_opening_hides_no_earlier_order() {
+    let (shop, mut gate) = start(1, "");
+    gate.send(buy("ann")).assert_sold();
+    gate.restart_with(config(&shop, 1).with("sale.opens = 2999-01-01T00:00:00Z"));
+
+    shop.sql("UPDATE orders SET status = 'cancelled'");
+
+    gate.expect_counts("1001", Counts::available(1));
+}
+
+#[test]
 fn a_database_with_a_private_authority_is_read_over_tls() {
     let [ours, strangers] = [(); 2].map(|()| Certificates::issue_for("DNS:localhost"));
     let port = Port::claim();

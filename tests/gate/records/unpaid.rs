@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::*;
+use crate::carts::{ORDERS_QUERY, cart_sale, cart_shop};
 
 const PAY_WITHIN: &str = "records = { pay_within = '2s', cancel.path = '/cancel.php?cancel=${order_id}' }";
 
@@ -34,4 +35,27 @@ fn the_unit_stays_sold_until_the_records_show_the_cancellation() {
 
     gate.send(buy("bob")).assert_refused(409, "sold_out");
     assert_eq!(shop.requests().iter().filter(|arrival| arrival.query == "cancel=1").count(), 1);
+}
+
+#[test]
+fn an_order_is_not_cancelled_while_its_buyer_tries_again_to_pay() {
+    let shop = cart_shop();
+    let config = cart_sale(&shop, 1).with(&reading(&shop, ORDERS_QUERY)).with("records.absent_after = '1s'");
+    let gate = Gate::start(&config);
+    let mut member = Visitor::member(&gate, 7);
+    member.add(1001).assert_ok();
+    member.send(post("/checkout.php?shop=decline"));
+    wait_until("the order to be known", || !gate.api(get("/api/doubts")).json()["reservations"][0]["order"].is_null());
+    let (hold, so_far) = (shop.hold("php"), shop.requests().len());
+    let mut retry = member.begin(post("/checkout.php?stall=php"));
+    shop.wait_for_requests(so_far + 2);
+
+    gate.configure(config.with(PAY_WITHIN).with("records.pay_within = '1ms'"));
+    gate.cli(&["reload"]).succeeded();
+    wait_for_a_reading(&gate);
+
+    assert_eq!(shop.sql("SELECT status FROM orders"), [["pending"]]);
+    assert!(!gate.log().contains("asked the shop to cancel"));
+    hold.release();
+    retry.reply().assert_sold();
 }
