@@ -29,7 +29,9 @@ impl Admin {
         if let Some(key) = needs_restart(&gate.rules().config, &config) {
             return Err(Failure::conflict(format!("a change of `{key}` needs a restart")));
         }
-        gate.ledger.check_no_sale_is_dropped(&config).map_err(|error| Failure::conflict(error.to_string()))?;
+        let fits =
+            gate.ledger.check_no_sale_is_dropped(&config).and_then(|()| gate.ledger.check_no_item_is_moved(&config));
+        fits.map_err(|error| Failure::conflict(error.to_string()))?;
         // What leaves the sales alone can be reloaded even while Redis is away.
         if gate.ledger.has_stock_to_apply(&config) {
             self.ensure_whole()?;

@@ -111,7 +111,7 @@ fn edits(admin: &Admin, sale: &Sale, request: &StockRequest) -> Result<BTreeMap<
         if let Some(other) = rules.catalog.get(&id).filter(|listing| listing.sale.name != sale.name) {
             return Err(Failure::conflict(format!("item {id} is in sale \"{}\" already", other.sale.name)));
         }
-        if let Some(family) = rules.catalog.get(&id).map(|listing| &listing.line.item.id).filter(|own| **own != id) {
+        if let Some(family) = rules.catalog.parent_of(&id) {
             return Err(Failure::conflict(format!("item {id} draws on the stock of item {family}; set that instead")));
         }
         if matches!(edit, Edit::Remove) && sale.stock.binary_search_by_key(&&id, |(listed, _)| listed).is_ok() {

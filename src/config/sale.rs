@@ -1,6 +1,6 @@
 //! `[[sale]]`: items, their totals and the opening hours.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,6 +22,8 @@ pub struct Sale {
     pub runners_up: Option<u32>,
     /// Every item that the config names, in order of id, with what is on sale before any wave.
     pub stock: Units,
+    /// Those of them whose 0 nobody wrote.
+    pub only_in_waves: HashSet<CompactString>,
     waves: Vec<(Millis, Units)>,
     pub hold: Duration,
     pub lobby: Lobby,
@@ -36,10 +38,6 @@ impl Sale {
 
     pub fn next_wave(&self, now: Millis) -> Option<Millis> {
         self.waves.iter().map(|(at, _)| *at).filter(|at| *at > now).min()
-    }
-
-    pub fn has_wave_of(&self, id: &str) -> bool {
-        self.waves.iter().flat_map(|(_, units)| units).any(|(other, _)| other == id)
     }
 
     /// Each item's sum over the waves whose time has come.
@@ -113,8 +111,10 @@ fn read(section: &Section, name: Option<CompactString>, stock: Units, waves: Vec
     let runners_up = section.optional("runners_up", within(0..=1_000_000));
     let hold = section.or_default("hold", "10m", value::duration);
     let lobby = Lobby::read(section);
-    let only_in_waves = waves.iter().flat_map(|(_, units)| units).map(|(id, _)| (id.clone(), 0));
-    let stock: BTreeMap<_, _> = only_in_waves.chain(stock).collect();
+    let mut stock: BTreeMap<_, _> = stock.into_iter().collect();
+    let in_waves = waves.iter().flat_map(|(_, units)| units).map(|(id, _)| id);
+    let only_in_waves: HashSet<_> = in_waves.filter(|id| !stock.contains_key(*id)).cloned().collect();
+    stock.extend(only_in_waves.iter().map(|id| (id.clone(), 0)));
     Some(Sale {
         name: name?,
         schedule,
@@ -122,6 +122,7 @@ fn read(section: &Section, name: Option<CompactString>, stock: Units, waves: Vec
         max_per_buyer: max_per_buyer?,
         runners_up,
         stock: stock.into_iter().collect(),
+        only_in_waves,
         waves,
         hold: hold?,
         lobby: lobby?,

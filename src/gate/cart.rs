@@ -71,10 +71,8 @@ impl Gate {
     }
 
     async fn recount(&self, rules: &Rules, party: &Party, questions: Vec<Head>) {
-        let mut items: Vec<_> =
-            self.ledger.read(|book| party.holds(book).iter().map(|(_, held)| held.item.clone()).collect());
-        let _turn = self.turns.for_recount(party, &mut items);
         if let Some(lookup) = &rules.config.cart
+            && let Some((_turn, items)) = self.take_turn_to_recount(rules, party).await
             && let Ok(lines) = self.read_cart(rules, lookup, questions, None, Class::Browse).await
         {
             self.trim_holds(party, &lines, |item| items.contains(item)).await;

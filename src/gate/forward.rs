@@ -46,9 +46,12 @@ impl Attempt {
                 (Verdict::Unknown.into(), Err(Code::OutcomeUnknown.into()))
             }
         };
-        // A new guest's hold can be found only by the session in the reply. If that reaches nobody, it is nobody's.
-        let is_first_add = self.route().action == Action::Cart && self.purchase.party.id().is_none();
-        if is_first_add && (news.holder.is_none() || leader.gives_up()) {
+        // A guest's hold can be found only by their session. One that reaches nobody makes it nobody's.
+        let party = &self.purchase.party;
+        if self.route().action == Action::Cart
+            && party.buyer.is_none()
+            && if news.holder.is_some() { leader.gives_up() } else { party.holders.is_empty() }
+        {
             news = Verdict::Refused.into();
         }
         if !is_ordinary && self.route().action != Action::Cart {

@@ -70,6 +70,9 @@ impl Gate {
         let (patience, key) =
             (settings.timeout + upload_time, ring_key(rules, &upstream, &visit.head, visit.body.bytes()));
         let request = upstream.prepare(visit.head, visit.body.with_patience(limits.client_timeout))?;
+        if let Some(redirect) = request.redirect_to_folder().filter(|_| class == Class::Browse) {
+            return Ok((RequestOutcome::Ordinary, redirect));
+        }
         let ((sender, reply), (party, turn)) = (oneshot::channel(), visitor.unzip());
         let errand = Errand { gate: self.clone(), upstream, class, key, patience, turn };
         lane::spawn(errand.run(request, sender));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
 use futures_util::future::join_all;
@@ -21,6 +21,8 @@ pub struct RecordsReport {
     pub read_at: Option<String>,
     pub orders: usize,
     pub problem: Option<String>,
+    #[serde(skip)]
+    has_more_to_cancel: bool,
 }
 
 impl Gate {
@@ -47,7 +49,9 @@ impl Gate {
             } else if !is_wanted {
                 *self.records.lock() = None;
             }
-            let pause = rules.config.records.every;
+            let is_behind =
+                self.records.lock().as_mut().is_some_and(|report| std::mem::take(&mut report.has_more_to_cancel));
+            let pause = if is_behind { Duration::ZERO } else { rules.config.records.every };
             drop(rules);
             tokio::time::sleep(pause).await;
         }
@@ -74,7 +78,7 @@ impl Gate {
             self.vouch_by_records().await;
         }
         let counted = lines.iter().zip(&findings.is_counted).filter(|(_, is_counted)| **is_counted);
-        self.cancel_unpaid(rules, counted.map(|(line, _)| line).collect(), cancelled_at).await;
+        let has_more_to_cancel = self.cancel_unpaid(rules, counted.map(|(line, _)| line).collect(), cancelled_at).await;
 
         let (missing, unknown) = (findings.sold_without_record, &reading.unknown_statuses);
         let problem = reading.unguarded_variation(|id| rules.catalog.get(id).is_some()).or_else(|| match missing {
@@ -82,7 +86,7 @@ impl Gate {
             0 if !unknown.is_empty() => Some(format!("Orders with the unlisted statuses {unknown:?} count as sold.")),
             0 => None,
         });
-        Ok(RecordsReport { read_at: Some(clock::show(began)), orders: lines.len(), problem })
+        Ok(RecordsReport { read_at: Some(clock::show(began)), orders: lines.len(), problem, has_more_to_cancel })
     }
 
     /// `absent_after` says that the rows are all there are.
@@ -110,22 +114,20 @@ impl Gate {
         Ok((lines, findings))
     }
 
-    /// Before any sale's opening, if that has been moved since its first purchase.
+    /// Before any sale's opening, if that has been moved or an item put back since its first purchase.
     fn first_order_time(&self, rules: &Rules) -> Option<Millis> {
         let opened = rules.catalog.values().filter_map(|listing| Some(self.on_sale(listing)?.from)).min()?;
-        let stocked = rules.catalog.values().filter_map(|listing| self.stocked_at(listing)).min()?;
-        Some(
+        let stocked_at = |listing: &Listing| {
             self.ledger
-                .read(|book| book.reservations_since(stocked).next().map_or(opened, |first| first.at.min(opened))),
-        )
+                .read(|book| book.stock(&listing.line.item).map(|stock| stock.first_since.unwrap_or(stock.since)))
+        };
+        let stocked = rules.catalog.values().filter_map(stocked_at).min()?;
+        let first_purchase = self.ledger.read(|book| Some(book.reservations_since(stocked).next()?.at));
+        Some(first_purchase.map_or(opened, |at| at.min(opened)))
     }
 
-    fn stocked_at(&self, listing: &Listing) -> Option<Millis> {
-        self.ledger.read(|book| Some(book.stock(&listing.line.item)?.since))
-    }
-
-    fn on_sale(&self, listing: &Listing) -> Option<OnSale> {
-        let (Listing { sale, line }, since) = (listing, self.stocked_at(listing)?);
+    fn on_sale(&self, Listing { sale, line }: &Listing) -> Option<OnSale> {
+        let since = self.ledger.read(|book| Some(book.stock(&line.item)?.since))?;
         let until = sale.schedule.closes.filter(|_| sale.ordinary_after_close);
         Some(OnSale {
             item: line.item.clone(),

@@ -10,7 +10,7 @@ use compact_str::CompactString;
 use dashmap::{DashMap, Entry};
 use http::{Response, header};
 use http_body_util::{Either, Full};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
 use super::senders::{Sender, Senders};
 use super::visitor::{holds_secret, telling_headers};
@@ -70,6 +70,8 @@ impl Table {
 pub struct Click {
     /// Once the click is over, only where others may have it.
     answer: Option<watch::Sender<Option<Answer>>>,
+    /// Whether a request has had the answer as its own. They get to ask in order of arrival.
+    is_delivered: Arc<Mutex<bool>>,
     /// The request holds a secret.
     is_shared: bool,
     /// A guest who has no session yet is nobody.
@@ -91,7 +93,10 @@ pub struct Leader {
 /// A request that waits for a purchase's answer.
 pub struct Follower {
     answer: watch::Receiver<Option<Answer>>,
-    is_first: bool,
+    is_delivered: Arc<Mutex<bool>>,
+    /// The first request's, taken before any other can ask.
+    first_turn: Option<OwnedMutexGuard<bool>>,
+    is_shared: bool,
 }
 
 impl Repeats {
@@ -118,13 +123,14 @@ impl Repeats {
         let slot = self.0.clicks.entry(key);
         if let Entry::Occupied(earlier) = &slot
             && earlier.get().is_live(clock::uptime())
-            && let Some(follower) = earlier.get().follow()?.or_else(|| earlier.get().adopt())
+            && let Some(follower) = earlier.get().follow()?
         {
             return Ok((None, follower));
         }
         let (answer, receiver) = watch::channel(None);
         let click = Click {
             answer: Some(answer.clone()),
+            is_delivered: Arc::default(),
             // Whatever such a guest sends, another may send too. Analytics cookies have "session" in their names.
             is_shared: party.id().is_some() && holds_secret(rules, head),
             owner: party.id().cloned(),
@@ -134,15 +140,14 @@ impl Repeats {
             hint: self.0.hint(rules, head, body),
             sender: Sender::of(head),
         };
+        let first =
+            Follower { first_turn: click.is_delivered.clone().try_lock_owned().ok(), ..click.follower(receiver) };
         self.0.count_in(&click);
         if let Entry::Occupied(earlier) = &slot {
             self.0.count_out(earlier.get());
         }
         slot.insert(click);
-        Ok((
-            Some(Leader { table: self.0.clone(), key: Some(key), answer }),
-            Follower { answer: receiver, is_first: true },
-        ))
+        Ok((Some(Leader { table: self.0.clone(), key: Some(key), answer }), first))
     }
 
     pub fn senders(&self) -> &Senders {
@@ -176,23 +181,19 @@ impl Click {
         self.expires.is_none_or(|expires| now < expires)
     }
 
-    /// `None` if the click is over and its answer is not for sharing, so that the request stands on its own. Also if
-    /// it can be adopted.
+    /// `None` if the click is over and its answer is not for sharing, so that the request stands on its own.
     pub fn follow(&self) -> Result<Option<Follower>, Refusal> {
         match &self.answer {
-            Some(answer) if self.is_shared && answer.receiver_count() < MAX_FOLLOWERS => {
-                Ok(Some(Follower { answer: answer.subscribe(), is_first: false }))
+            Some(answer) if (self.is_shared || self.owner.is_none()) && answer.receiver_count() < MAX_FOLLOWERS => {
+                Ok(Some(self.follower(answer.subscribe())))
             }
-            Some(answer) if self.owner.is_none() && answer.is_closed() => Ok(None),
-            None => Ok(None),
             Some(_) => Err(Code::BuyerLimit.into()),
+            None => Ok(None),
         }
     }
 
-    /// A browser drops its first click for the second, which then needs the session that the first begins. Only under
-    /// the table's lock, so that one request alone gets it.
-    fn adopt(&self) -> Option<Follower> {
-        Some(Follower { answer: self.answer.as_ref()?.subscribe(), is_first: true })
+    fn follower(&self, answer: watch::Receiver<Option<Answer>>) -> Follower {
+        Follower { answer, is_delivered: self.is_delivered.clone(), first_turn: None, is_shared: self.is_shared }
     }
 }
 
@@ -247,14 +248,23 @@ impl Drop for Leader {
 }
 
 impl Follower {
+    /// A browser drops its first click for the second, which then needs any session that the reply begins. So the answer
+    /// is the own of the earliest request that is still there.
     pub async fn answer(mut self) -> Served {
+        let mut is_delivered = match self.first_turn {
+            Some(turn) => turn,
+            None => self.is_delivered.lock_owned().await,
+        };
         let answer = self.answer.wait_for(Option::is_some).await.ok().and_then(|answer| answer.clone());
-        let (outcome, reply) = answer.unwrap_or(Err(Code::OutcomeUnknown.into()))?;
+        let (mut outcome, reply) = answer.unwrap_or(Err(Code::OutcomeUnknown.into()))?;
         let mut reply = Arc::unwrap_or_clone(reply);
-        if !self.is_first {
+        if std::mem::replace(&mut *is_delivered, true) {
+            if !self.is_shared {
+                return Err(Code::BuyerLimit.into());
+            }
             reply.headers_mut().remove(header::SET_COOKIE);
+            outcome = RequestOutcome::Repeat;
         }
-        let outcome = if self.is_first { outcome } else { RequestOutcome::Repeat };
         Ok((outcome, reply.map(|body| Either::Left(Full::new(body)))))
     }
 }

@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 use super::{Listing, Refusal, Rules};
 use crate::clock;
 use crate::config::{Action, Code, Route};
-use crate::php::{BodyKind, Expr, Head, Target, Unreadable, View, path};
-use crate::sale::{Lines, Millis, Phase};
+use crate::php::{BodyKind, Expr, Head, Target, Unreadable, Value, View, path};
+use crate::sale::{Lines, Millis, Phase, RouteMatcher};
 use crate::upstream::Inflow;
 
 pub const NO_ITEM: Unreadable = Unreadable("The request names no item.");
@@ -169,8 +169,8 @@ impl Routes {
 
         let (mut order, mut names_an_item): (Option<Order>, _) = (None, false);
         for (index, route) in routes() {
-            check_parts(rules, route, view)?;
-            let Some(mut lines) = route.order.read(view, &rules.catalog)? else { continue };
+            let ignored = parts_that_add_nothing(rules, route, view)?;
+            let Some(mut lines) = route.order.read(view, &ignored, &rules.catalog)? else { continue };
             names_an_item = true;
             lines.retain(|line| !line.item.is_ordinary_again(now));
             match &order {
@@ -197,8 +197,10 @@ fn is_cacheable(head: &Head) -> bool {
 }
 
 /// A batch may change the cart, but an order inside one would follow changes that the gate cannot see.
-fn check_parts(rules: &Rules, batch: &Route, view: &View) -> Result<(), Unreadable> {
-    let Some(parts) = &batch.parts else { return Ok(()) };
+fn parts_that_add_nothing<'a>(rules: &Rules, batch: &Route, view: &View<'a>) -> Result<Vec<Value<'a>>, Unreadable> {
+    let mut idle = Vec::new();
+    let Some(parts) = &batch.parts else { return Ok(idle) };
+    let adds = rules.config.routes.iter().filter(|route| !route.order.spellings.is_empty());
     let forbidden =
         rules.config.routes.iter().filter(|route| {
             matches!(route.action, Action::Buy | Action::Checkout | Action::Deny) || route.parts.is_some()
@@ -210,16 +212,20 @@ fn check_parts(rules: &Rules, batch: &Route, view: &View) -> Result<(), Unreadab
         let target = part.text.split(|&byte| byte == b'#').next().unwrap_or_default();
         let head = Head::new(Method::POST, Target::split(target.to_vec().into()), HeaderMap::new(), view.head.client);
         let normal = path::normalise(head.target.path())?;
-        let part = rules.view(&head, &normal, &[])?;
-        for matcher in forbidden.clone().flat_map(|route| &route.matchers) {
+        let inner = rules.view(&head, &normal, &[])?;
+        let may_match = |matcher: &RouteMatcher| {
             // Where there is a path it alone decides, since the part's body could meet any condition.
-            let is_named = part.paths().chain([head.target.path()]).any(|path| matcher.covers(path));
-            if is_named || matcher.paths.is_empty() && matcher.may_meet_conditions(&part)? {
-                return Err(ADDS_AND_ORDERS);
-            }
+            let is_named = inner.paths().chain([head.target.path()]).any(|path| matcher.covers(path));
+            is_named || matcher.paths.is_empty() && matcher.may_meet_conditions(&inner) != Ok(false)
+        };
+        if forbidden.clone().flat_map(|route| &route.matchers).any(may_match) {
+            return Err(ADDS_AND_ORDERS);
+        }
+        if !adds.clone().flat_map(|route| &route.matchers).any(may_match) {
+            idle.push(part);
         }
     }
-    Ok(())
+    Ok(idle)
 }
 
 impl Listing {

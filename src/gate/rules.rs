@@ -103,6 +103,8 @@ fn list_items(config: &Config, ledger: &Ledger, previous: Option<&Rules>) -> Cat
         });
     }
     sales.extend(config.sales.iter().flat_map(|sale| sale.stock.iter().map(move |(id, _)| (id.clone(), sale))));
+    let parents: HashMap<_, _> = config.sales.iter().flat_map(|sale| sale.parents.iter().cloned()).collect();
+    sales.retain(|id, _| !parents.contains_key(id));
     let line = |item: ItemKey| {
         let kept = previous.and_then(|previous| previous.catalog.get(&item.id)).filter(|kept| kept.line.item == item);
         kept.map_or_else(|| Arc::new(Line::new(ledger.shelf(&item), item.clone())), |kept| kept.line.clone())
@@ -111,6 +113,5 @@ fn list_items(config: &Config, ledger: &Ledger, previous: Option<&Rules>) -> Cat
         let listing = Listing { line: line(sale.item(&id)), sale: sale.clone() };
         (id, listing)
     };
-    let parents = config.sales.iter().flat_map(|sale| sale.parents.iter().cloned()).collect();
     Catalog::new(sales.into_iter().map(listing).collect(), parents)
 }

@@ -17,9 +17,18 @@ use crate::store::Leased;
 /// Requests of one visitor, waiting or under way.
 const MAX_AT_ONCE: usize = 256;
 
-/// One of a visitor's names. With an item, the key is to their hold on it: adds share that and a recount has it alone,
-/// so that a recount frees no hold that its listing is too old to show.
-type Key = (CompactString, Option<ItemKey>);
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Scope {
+    /// A checkout has it alone.
+    Site,
+    /// One at a time, so that the last edit gets a listing of its own.
+    Recount,
+    /// Adds share it and a recount has it alone, so that a recount frees no hold that its listing is too old to show.
+    Hold(ItemKey),
+}
+
+/// With one of a visitor's names.
+type Key = (CompactString, Scope);
 type Table = DashMap<Key, Arc<RwLock<()>>>;
 
 /// Has an entry only while one of the visitor's requests is under way.
@@ -49,33 +58,35 @@ impl Gate {
         let (limits, upstream) = (&rules.config.limits, &rules.config.upstream);
         let mut turn = self.turns.empty_turn(party);
         let take = async {
-            turn.wait_for(None, matches!(purpose, Purpose::Checkout)).await?;
+            turn.wait_for(Scope::Site, matches!(purpose, Purpose::Checkout)).await?;
             if !matches!(purpose, Purpose::Browse) {
                 let longest = (limits.line_wait + upstream.queue_wait + upstream.timeout) * 2 + upstream.linger;
                 turn.lease = self.ledger.lease(turn.names.clone(), longest).await;
             }
             for line in if let Purpose::Add(wanted) = purpose { wanted } else { &[] } {
-                turn.wait_for(Some(&line.listing.line.item), false).await?;
+                turn.wait_for(Scope::Hold(line.listing.line.item.clone()), false).await?;
             }
             Ok::<_, Code>(())
         };
         timeout(limits.line_wait, take).await.map_err(|_| Code::Overloaded)??;
         Ok(turn)
     }
+
+    /// Within an edit's turn. Also gives the held items that no add is about, and holds back any add of those that comes.
+    pub(super) async fn take_turn_to_recount(&self, rules: &Rules, party: &Party) -> Option<(Turn, Vec<ItemKey>)> {
+        let mut turn = self.turns.empty_turn(party);
+        timeout(rules.config.limits.line_wait, turn.wait_for(Scope::Recount, true)).await.ok()?.ok()?;
+        let mut items: Vec<_> =
+            self.ledger.read(|book| party.holds(book).iter().map(|(_, held)| held.item.clone()).collect());
+        items.retain(|item| {
+            let mut locks = turn.locks(Scope::Hold(item.clone())).into_iter();
+            locks.all(|lock| lock.try_write_owned().map(|guard| turn.sole.push(guard)).is_ok())
+        });
+        Some((turn, items))
+    }
 }
 
 impl Turns {
-    /// Keeps, of the items, those that no add of the visitor's is about, and holds back any that come. It never waits.
-    pub fn for_recount(&self, party: &Party, items: &mut Vec<ItemKey>) -> Turn {
-        let mut turn = self.empty_turn(party);
-        items.retain(|item| {
-            turn.locks(Some(item))
-                .into_iter()
-                .all(|lock| lock.try_write_owned().map(|guard| turn.sole.push(guard)).is_ok())
-        });
-        turn
-    }
-
     fn empty_turn(&self, party: &Party) -> Turn {
         let (keys, shared, sole, lease) = Default::default();
         Turn { table: self.0.clone(), names: party.names(), keys, shared, sole, lease }
@@ -93,8 +104,8 @@ impl Turn {
         !self.names.is_empty()
     }
 
-    async fn wait_for(&mut self, item: Option<&ItemKey>, is_sole: bool) -> Result<(), Code> {
-        for lock in self.locks(item) {
+    async fn wait_for(&mut self, scope: Scope, is_sole: bool) -> Result<(), Code> {
+        for lock in self.locks(scope) {
             if Arc::strong_count(&lock) > MAX_AT_ONCE {
                 return Err(Code::Overloaded);
             }
@@ -107,8 +118,8 @@ impl Turn {
     }
 
     /// In order of name, so that two requests never wait on each other.
-    fn locks(&mut self, item: Option<&ItemKey>) -> Vec<Arc<RwLock<()>>> {
-        let keys = self.names.iter().map(|name| (name.clone(), item.cloned()));
+    fn locks(&mut self, scope: Scope) -> Vec<Arc<RwLock<()>>> {
+        let keys = self.names.iter().map(|name| (name.clone(), scope.clone()));
         self.keys.extend(keys.clone());
         keys.map(|key| self.table.entry(key).or_default().clone()).collect()
     }

@@ -15,35 +15,41 @@ use crate::sale::millis;
 use crate::sale::records::{OrderLine, OrderStatus};
 use crate::upstream::Class;
 
-const CANCELS_A_ROUND: usize = 50;
 /// The longer ago the records were read, the likelier that an order has been paid since.
 const LONGEST_ROUND: Duration = Duration::from_secs(1);
 const CANCEL_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 impl Gate {
-    /// The reply is not trusted: the units return when the records show the order as cancelled.
+    /// The reply is not trusted: the units return when the records show the order as cancelled. True if the
+    /// round left some for the next.
     pub(super) async fn cancel_unpaid(
         &self,
         rules: &Rules,
         lines: Vec<&OrderLine>,
         cancelled_at: &mut HashMap<CompactString, Instant>,
-    ) {
+    ) -> bool {
         let Some((pay_within, ask)) = rules.config.records.unpaid.as_ref().filter(|_| !rules.config.shadow) else {
-            return;
+            return false;
         };
-        cancelled_at.retain(|_, at| at.elapsed() < CANCEL_AGAIN_AFTER);
         let is_overdue =
             |line: &&OrderLine| line.status == OrderStatus::Unpaid && line.created + millis(*pay_within) < clock::now();
-        let due: Vec<_> =
-            lines.into_iter().filter(is_overdue).filter(|line| !cancelled_at.contains_key(&line.order)).collect();
+        let mut due: Vec<_> = lines.into_iter().filter(is_overdue).collect();
+        *cancelled_at = due.iter().filter_map(|line| cancelled_at.remove_entry(&line.order)).collect();
+        // Those that the shop will not cancel must not crowd out the rest.
+        due.sort_by_key(|line| cancelled_at.get(&line.order).copied());
         let is_being_paid = |line: &OrderLine| {
             self.ledger.read(|book| book.of_order(&line.order).any(|(_, held)| held.is_being_ordered()))
         };
         let began = Instant::now();
-        for line in due.into_iter().take(CANCELS_A_ROUND).take_while(|_| began.elapsed() < LONGEST_ROUND) {
-            if is_being_paid(line) || cancelled_at.insert(line.order.clone(), Instant::now()).is_some() {
+        for line in due {
+            if cancelled_at.get(&line.order).is_some_and(|at| at.elapsed() < CANCEL_AGAIN_AFTER) || is_being_paid(line)
+            {
                 continue;
             }
+            if began.elapsed() >= LONGEST_ROUND {
+                return true;
+            }
+            cancelled_at.insert(line.order.clone(), Instant::now());
             let fill = |text: &str| {
                 text.replace("${order_id}", &urlencode(&line.order))
                     .replace("${buyer}", &urlencode(line.buyer.as_deref().unwrap_or("0")))
@@ -57,5 +63,6 @@ impl Gate {
                 answer.map_or_else(|code| code.name().into(), |whole| whole.response.status().as_str().to_owned());
             tracing::info!(order = line.order.as_str(), status, "asked the shop to cancel an unpaid order");
         }
+        false
     }
 }

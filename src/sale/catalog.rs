@@ -52,6 +52,11 @@ impl<T> Catalog<T> {
         self.items.get(id).or_else(|| self.items.get(self.parents.get(id)?))
     }
 
+    /// The item whose stock a variation draws on, even if that has none yet.
+    pub fn parent_of(&self, id: &str) -> Option<&CompactString> {
+        self.parents.get(id)
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.items.values()
     }

@@ -43,11 +43,17 @@ impl OrderReader {
         self.spellings.iter().flat_map(|spelling| std::iter::once(&spelling.item).chain(&spelling.quantity))
     }
 
-    /// `None` if the request names no item at all, and no lines if it names only ordinary ones.
-    pub fn read<'c, T>(&self, view: &View, catalog: &'c Catalog<T>) -> Result<Option<Lines<'c, T>>, Unreadable> {
+    /// `None` if the request names no item at all, and no lines if it names only ordinary ones. What lies under the
+    /// keys of `ignored` does not count.
+    pub fn read<'c, T>(
+        &self,
+        view: &View,
+        ignored: &[Value],
+        catalog: &'c Catalog<T>,
+    ) -> Result<Option<Lines<'c, T>>, Unreadable> {
         let mut all: Option<Lines<T>> = None;
         for spelling in &self.spellings {
-            match (self.read_spelling(spelling, view, catalog)?, &mut all) {
+            match (self.read_spelling(spelling, view, ignored, catalog)?, &mut all) {
                 (None, _) => {}
                 (lines, None) => all = lines,
                 // A script goes by one spelling, so the units are not added up.
@@ -61,9 +67,11 @@ impl OrderReader {
         &self,
         spelling: &Spelling,
         view: &View,
+        ignored: &[Value],
         catalog: &'c Catalog<T>,
     ) -> Result<Option<Lines<'c, T>>, Unreadable> {
-        let items = spelling.item.read(view)?.0;
+        let mut items = spelling.item.read(view)?.0;
+        items.retain(|item| !is_under(ignored, item));
         for cookie in spelling.item.read_shadowing_cookies(view)?.0 {
             if catalog.resembled_by(&cookie.text).is_some() && !items.contains(&cookie) {
                 return Err(Unreadable("A cookie names another item than the request does."));
@@ -79,7 +87,7 @@ impl OrderReader {
         if view.has_too_many_fields() {
             return Err(Unreadable("The request has more than 1,000 fields."));
         }
-        let quantities = spelling.quantities(view, &items)?;
+        let quantities = spelling.quantities(view, &items, ignored)?;
         let mut lines = Lines::new();
         for (value, item) in named {
             let quantity = quantities.iter().find(|quantity| value.key.starts_with(&quantity.key));
@@ -96,10 +104,16 @@ impl OrderReader {
 }
 
 impl Spelling {
-    fn quantities<'a>(&self, view: &View<'a>, items: &[Value]) -> Result<SmallVec<[Value<'a>; 1]>, Unreadable> {
+    fn quantities<'a>(
+        &self,
+        view: &View<'a>,
+        items: &[Value],
+        ignored: &[Value],
+    ) -> Result<SmallVec<[Value<'a>; 1]>, Unreadable> {
         let Some(quantity) = &self.quantity else { return Ok(SmallVec::new()) };
         let mut found = quantity.read_all(view)?;
         found.0.extend(quantity.read_shadowing_cookies(view)?.0);
+        found.0.retain(|quantity| !is_under(ignored, quantity));
         found.agree()?;
         // A script that pairs its lists by position would give this quantity to some other item.
         if found.0.iter().any(|quantity| !items.iter().any(|item| item.key.starts_with(&quantity.key))) {
@@ -107,6 +121,10 @@ impl Spelling {
         }
         Ok(found.0)
     }
+}
+
+fn is_under(parts: &[Value], value: &Value) -> bool {
+    parts.iter().any(|part| value.key.starts_with(&part.key))
 }
 
 fn units(text: &[u8]) -> Result<u32, Unreadable> {

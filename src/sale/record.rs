@@ -104,6 +104,9 @@ pub struct Stock {
     pub from_waves: u32,
     /// When it went on sale. The shop's older orders are not this sale's.
     pub since: Millis,
+    /// When it first did, if it has been taken out and put back since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_since: Option<Millis>,
     /// Taken out of the sale. The record stays, so that an older copy of the ledger cannot bring the item back.
     pub is_removed: bool,
 }
@@ -176,6 +179,8 @@ pub enum Stage {
     Added,
     /// A checkout failed and may have left a payable order. The units stay with their buyer, for a retry.
     Failed,
+    /// The retry has taken those units over, and its reservation stands for the order now.
+    Retried,
 }
 
 impl Reservation {

@@ -51,7 +51,10 @@ pub fn reserve(claims: &[Claim], unresolved_per_address: Option<u32>, now: Milli
     for Claim { id, reservation, replaces, .. } in claims {
         transition = transition.with(None, id.clone(), Record::Reservation(reservation.clone()), now);
         for (old, held) in replaces.iter().filter_map(|old| Some((old, old.reservation()?))) {
-            let merged = Reservation { state: State::Released, order: None, ..held.clone() };
+            let mut merged = Reservation { state: State::Released, order: None, ..held.clone() };
+            if let Some(cart) = merged.cart.as_mut().filter(|cart| cart.stage == Stage::Failed) {
+                cart.stage = Stage::Retried;
+            }
             transition = transition.with(Some(old), old.id.clone(), Record::Reservation(merged), now);
         }
         let free = transition.move_of(Counter::free(&reservation.item));
@@ -194,7 +197,7 @@ fn give_to(reservation: &mut Reservation, holder: &CompactString) {
 
 /// An operator's word on a doubt. A forward is still the shop's to decide.
 pub fn resolve(book: &Book, entry: &Entry, is_sold: bool, now: Millis) -> Option<Transition> {
-    match (entry.reservation()?.state, is_sold) {
+    match (entry.reservation().filter(|held| held.stage() != Some(Stage::Retried))?.state, is_sold) {
         (State::InDoubt | State::Released, true) => settle(book, entry, &Verdict::Sold.into(), now),
         (State::InDoubt, false) => move_to(entry, State::Released, now),
         _ => None,
@@ -231,7 +234,18 @@ pub fn remove_item(book: &Book, item: &ItemKey, now: Millis) -> Option<Transitio
 }
 
 fn restock(book: &Book, item: &ItemKey, change: impl FnOnce(&mut Stock), now: Millis) -> Option<Transition> {
-    let new = || Stock { item: item.clone(), total: 0, from_waves: 0, since: now, is_removed: false };
+    let first_since = || match &book.get(&Stock::id(item))?.record {
+        Record::Stock(removed) => removed.first_since.or(Some(removed.since)),
+        _ => None,
+    };
+    let new = || Stock {
+        item: item.clone(),
+        total: 0,
+        from_waves: 0,
+        since: now,
+        first_since: first_since(),
+        is_removed: false,
+    };
     let mut stock = book.stock(item).cloned().unwrap_or_else(new);
     change(&mut stock);
     book.put_transition(Stock::id(item), Record::Stock(stock), now)

@@ -72,14 +72,35 @@ impl Ledger {
         Ok(())
     }
 
+    /// An item that takes its units from another sale or a family would be sold again, or vanish from a sale that is on.
+    pub fn check_no_item_is_moved(&self, config: &Config) -> anyhow::Result<()> {
+        let (applied, now) = (self.applied(), clock::now());
+        for old in config.sales.iter().filter(|sale| sale.schedule.phase(now) != Phase::Closed) {
+            // Whoever cuts an item from one place in the file and pastes it in another means it.
+            let was_written = |id: &str| applied.get(&old.name).is_some_and(|applied| applied.stock.contains_key(id));
+            let is_in_use = |book: &Book, id: &str| {
+                book.stock(&old.item(id)).is_some() && (book.counts(&old.item(id)).taken() > 0 || !was_written(id))
+            };
+            let elsewhere = config.sales.iter().filter(|sale| sale.name != old.name).flat_map(|sale| &sale.stock);
+            let members = config.sales.iter().flat_map(|sale| &sale.parents).map(|(id, _)| id);
+            let mut claimed = elsewhere.map(|(id, _)| id).chain(members);
+            if let Some(id) = claimed.find(|id| self.read(|book| is_in_use(book, id))) {
+                bail!(
+                    "item {id} has stock of its own in the sale \"{0}\", so it cannot also be in another sale or a \
+                     family. Take it out of that sale first: `stockgate stock remove --sale {0} {id}`",
+                    old.name
+                );
+            }
+        }
+        Ok(())
+    }
+
     pub async fn apply_stock(&self, config: &Config) -> Result<(), Unavailable> {
         let before = self.applied();
         // A gate that is new to a sale cannot tell an edit from the number that an operator has since changed.
         let is_edited = |sale: &Sale, id: &str, total: u32| {
-            before.get(&sale.name).is_some_and(|applied| match applied.stock.get(id) {
-                Some(last) => *last != total,
-                None => total > 0 || !sale.has_wave_of(id),
-            })
+            let applied = before.get(&sale.name).filter(|_| !sale.only_in_waves.contains(id));
+            applied.is_some_and(|applied| applied.stock.get(id) != Some(&total))
         };
         self.update(|book, now| {
             let items =
@@ -128,7 +149,7 @@ impl Ledger {
         after.values_mut().for_each(|applied| applied.is_dropped = true);
         for sale in &config.sales {
             let mut stock = after.remove(&sale.name).map(|applied| applied.stock).unwrap_or_default();
-            stock.extend(sale.stock.iter().cloned());
+            stock.extend(sale.stock.iter().filter(|(id, _)| !sale.only_in_waves.contains(id)).cloned());
             after.insert(sale.name.clone(), AppliedSale { schedule: sale.schedule, stock, is_dropped: false });
         }
         after

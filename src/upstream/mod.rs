@@ -15,7 +15,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use ::http::{HeaderMap, Response, header};
+use ::http::{HeaderMap, HeaderValue, Response, StatusCode, header};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub use body::{Body, IN_MEMORY, Inflow, Spool, discard, lend};
@@ -56,6 +57,20 @@ pub struct Outgoing {
     pub head: Head,
     pub body: Inflow,
     script: Option<Script>,
+}
+
+impl Outgoing {
+    /// As Nginx does, since a folder's relative links work only after its slash.
+    pub fn redirect_to_folder(&self) -> Option<Response<Body>> {
+        const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+        let folder = self.script.as_ref()?.bare_folder.as_ref().filter(|_| self.head.method.is_safe())?;
+        let folder = format!("{}/", percent_encode(folder, NOT_IN_PATH));
+        let query = self.head.target.query().map_or(Vec::new(), |query| [b"?", query].concat());
+        let location = HeaderValue::from_bytes(&[folder.as_bytes(), &query].concat()).ok()?;
+        let mut reply = kept_response(HeaderMap::from_iter([(header::LOCATION, location)]), Default::default());
+        *reply.status_mut() = StatusCode::MOVED_PERMANENTLY;
+        Some(reply)
+    }
 }
 
 /// A slot on a server, and an open socket to it.

@@ -12,6 +12,8 @@ pub struct Script {
     pub name: Vec<u8>,
     pub path_info: Vec<u8>,
     pub file: Vec<u8>,
+    /// The folder whose index it is, if the path named that without its last slash.
+    pub bare_folder: Option<Vec<u8>>,
 }
 
 pub struct Scripts {
@@ -52,7 +54,8 @@ impl Scripts {
         let index = [path.strip_suffix(b"/").unwrap_or(&path), b"/index.php"].concat();
         let is_index = self.find(&index) == Found::Inside || *path == *b"/" && self.front_controller.is_none();
         let name = if is_index { Some(&index[..]) } else { self.front_controller.as_ref().map(String::as_bytes) };
-        name.and_then(|name| self.script(name, b"")).ok_or(Code::NotFound)
+        let script = name.and_then(|name| self.script(name, b"")).ok_or(Code::NotFound)?;
+        Ok(Script { bare_folder: (is_index && !path.ends_with(b"/")).then(|| path.to_vec()), ..script })
     }
 
     fn script(&self, name: &[u8], path_info: &[u8]) -> Option<Script> {
@@ -63,7 +66,7 @@ impl Scripts {
             Found::RootNotVisible => segments(name).filter(|segment| segment.contains(&b'.')).count() == 1,
         };
         let file = || self.file(name).into_os_string().into_vec();
-        is_safe.then(|| Script { name: name.to_vec(), path_info: path_info.to_vec(), file: file() })
+        is_safe.then(|| Script { name: name.to_vec(), path_info: path_info.to_vec(), file: file(), bare_folder: None })
     }
 
     fn file(&self, name: &[u8]) -> PathBuf {

@@ -123,6 +123,54 @@ fn a_total_written_into_the_config_replaces_a_loaded_one_and_a_wave_does_not() {
 }
 
 #[test]
+fn deleting_an_item_that_has_a_wave_leaves_its_total() {
+    let shop = Shop::start();
+    let config = Config::sale(&shop, 10).with("sale.wave = [{ at = 2999-01-01T00:00:00Z, stock = { 1001 = 5 } }]");
+    let mut gate = Gate::start(&config);
+
+    gate.restart_with(config.without("sale.stock"));
+
+    gate.expect_counts("1001", Counts::available(10));
+}
+
+#[test]
+fn an_item_in_use_cannot_move_to_another_sale_or_a_family() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 1));
+    gate.send(buy("ann")).assert_sold();
+    gate.cli(&["stock", "set", "1002", "5"]).succeeded();
+    let moved = |change: &str| Config::sale(&shop, 1).without("sale.stock").with(change);
+    let family = moved("sale = { stock = { 12 = 1 }, families = { 12 = [1001] } }");
+
+    for config in [
+        &family,
+        &moved("[[sale]]\nname = 'next'\nstock = { 1001 = 1 }"),
+        &moved("[[sale]]\nname = 'next'\nstock = { 1002 = 1 }"),
+    ] {
+        gate.configure(config);
+        assert!(gate.cli(&["reload"]).failed().stderr.contains("stock remove --sale phones"));
+        gate.send(buy("bob")).assert_refused(409, "sold_out");
+    }
+    gate.stop();
+    assert!(gate.fail_to_start().contains("stock remove --sale phones 1002"));
+    assert_eq!(shop.buyers(), ["ann"]);
+}
+
+#[test]
+fn variations_that_had_stock_of_their_own_draw_on_their_new_family() {
+    let shop = Shop::start();
+    let mut gate = Gate::start(Config::sale(&shop, 2));
+
+    gate.restart_with(Config::sale(&shop, 0).without("sale.stock").with("sale.families = { 12 = [1001, 1002] }"));
+
+    assert!(gate.cli(&["stock", "set", "1002", "5"]).failed().stderr.contains("draws on the stock of item 12"));
+    gate.cli(&["stock", "set", "12", "1"]).succeeded();
+    gate.send(buy("ann")).assert_sold();
+    gate.send(buy("bob")).assert_refused(409, "sold_out");
+    assert_eq!(shop.buyers(), ["ann"]);
+}
+
+#[test]
 fn a_closed_sale_can_simply_be_dropped() {
     let shop = Shop::start();
     let mut gate = Gate::start(Config::sale(&shop, 0).with("sale.closes = 2001-01-01T00:00:00Z"));

@@ -21,6 +21,18 @@ fn the_path_picks_a_script_and_the_rest_is_path_info() {
 }
 
 #[test]
+fn a_folder_without_its_slash_redirects_within_the_site() {
+    let shop = Shop::start();
+    let gate = Gate::start(Config::sale(&shop, 1));
+
+    for target in ["/sub?page=2", "//other.example/../sub?page=2"] {
+        let reply = gate.send(get(target));
+        assert_eq!((reply.status, reply.header("Location")), (301, Some("/sub/?page=2")));
+    }
+    assert!(shop.requests().is_empty());
+}
+
+#[test]
 fn other_paths_go_to_the_front_controller() {
     let shop = Shop::start();
     let mut gate = Gate::start(Config::sale(&shop, 1));

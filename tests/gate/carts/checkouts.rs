@@ -258,3 +258,19 @@ fn shadow_mode_forwards_a_page_whose_session_cannot_be_read() {
     let (_shop, gate) = start(1, "shadow = true\nbuyer.holder = 'param:token'");
     gate.send(post("/cart.php").form("a=1").header("Content-Encoding", "gzip")).assert_ok();
 }
+
+#[test]
+fn a_doubt_that_its_retry_has_settled_cannot_be_resolved_into_a_second_sale() {
+    let (shop, gate) = start(2, "");
+    let mut guest = holder(&gate);
+    guest.send(post("/checkout.php?shop=decline"));
+    let doubt = wait_for("the doubt", || {
+        Some(gate.api(get("/api/doubts")).json()["reservations"][0]["id"].as_str()?.to_owned())
+    });
+    guest.check_out().assert_sold();
+
+    gate.cli(&["resolve", &doubt, "--as", "sold"]).failed();
+
+    gate.expect_counts("1001", Counts::available(1).sold(1));
+    assert_eq!(shop.units_ordered("1001"), 1);
+}

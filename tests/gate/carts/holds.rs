@@ -107,42 +107,51 @@ fn an_analytics_cookie_does_not_make_two_new_guests_one() {
     gate.expect_counts("1001", Counts::available(0).held(2));
 }
 
-/// A new guest whose first add is at the shop, and who has hung up on it.
-fn deserter(shop: &Shop, gate: &Gate) -> Visitor {
-    let guest = Visitor::guest(gate);
-    let first_click = guest.begin(post("/add.php?id=1001&stall=php"));
-    shop.wait_for_requests(1);
-    first_click.hang_up();
-    guest
+/// One who has no session yet, and one whose session the shop will replace.
+fn new_guests(test: impl Fn(&Shop, &Gate, Visitor)) {
+    for session in [None, Some("0123456789abcdef0123456789".to_owned())] {
+        let (shop, gate) = start(1, "");
+        std::fs::write(shop.path("sessions.ini"), "session.use_strict_mode = 1").unwrap();
+        let mut guest = Visitor::guest(&gate);
+        guest.session = session;
+        test(&shop, &gate, guest);
+    }
 }
 
 #[test]
 fn a_hold_whose_new_session_reaches_nobody_goes_back_on_sale() {
-    let (shop, gate) = start(1, "");
-    let hold = shop.hold("php");
-    deserter(&shop, &gate);
+    new_guests(|shop, gate, guest| {
+        let hold = shop.hold("php");
+        let click = guest.begin(post("/add.php?id=1001&stall=php"));
+        shop.wait_for_requests(1);
 
-    hold.release();
+        click.hang_up();
+        hold.release();
 
-    gate.expect_counts("1001", Counts::available(1));
+        gate.expect_counts("1001", Counts::available(1));
+    });
 }
 
 #[test]
-fn a_new_guests_second_click_gets_the_session_and_hold_of_the_first() {
-    let (shop, gate) = start(1, "");
-    let hold = shop.hold("php");
-    let mut guest = deserter(&shop, &gate);
-    let mut clicks = Vec::from([(); 2].map(|()| guest.begin(post("/add.php?id=1001&stall=php"))));
+fn a_guests_second_click_gets_the_session_and_hold_of_a_first_that_was_dropped() {
+    new_guests(|shop, gate, mut guest| {
+        let (hold, click) = (shop.hold("php"), || guest.begin(post("/add.php?id=1001&stall=php")));
+        let first = click();
+        shop.wait_for_requests(1);
+        let later = [click(), click()];
+        gate.send(get("/page.php")).assert_ok();
 
-    // Only one may have the session.
-    first_reply(&mut clicks).assert_refused(409, "buyer_limit");
-    hold.release();
+        first.hang_up();
+        hold.release();
 
-    guest.keep_session(&clicks[0].reply());
-    assert_eq!(shop.requests().len(), 1);
-    gate.expect_counts("1001", Counts::available(0).held(1));
-    guest.check_out().assert_sold();
-    assert_eq!(shop.units_ordered("1001"), 1);
+        let mut replies = Vec::from(later.map(|mut click| click.reply()));
+        replies.retain(|reply| reply.header("Set-Cookie").is_some());
+        assert_eq!((replies.len(), shop.requests().len()), (1, 2));
+        guest.keep_session(&replies[0]);
+        gate.expect_counts("1001", Counts::available(0).held(1));
+        guest.check_out().assert_sold();
+        assert_eq!(shop.units_ordered("1001"), 1);
+    });
 }
 
 #[test]
@@ -196,6 +205,18 @@ fn a_batch_holds_its_items_and_cannot_order() {
     gate.expect_counts("1001", Counts::available(1).held(2));
     guest.check_out().assert_sold();
     assert_eq!((shop.units_ordered("1001"), shop.units_ordered("7")), (2, 9));
+}
+
+#[test]
+fn only_the_adds_in_a_batch_name_items() {
+    let (_shop, gate) = start(1, "");
+    let widget = json!({"path": "/widgets", "body": {"id": "block-5"}});
+    let edit = json!({"path": "/edit.php", "body": {"row": "row7", "num": 0}});
+    let add = json!({"path": "/add.php", "body": {"id": 1001, "num": 1}});
+
+    Visitor::guest(&gate).send(post("/batch.php").json(json!({"requests": [widget, edit, add]}))).assert_ok();
+
+    gate.expect_counts("1001", Counts::available(0).held(1));
 }
 
 #[test]

@@ -158,6 +158,21 @@ fn an_old_listing_frees_no_newer_hold() {
 }
 
 #[test]
+fn an_edit_beside_another_gets_a_listing_of_its_own() {
+    let (shop, gate) = start(1, STALLING_LISTING);
+    let (guest, hold) = (holder(&gate), shop.hold("php"));
+    let _first = guest.begin(post("/edit.php?row=row7&num=0"));
+    wait_for_arrival(&shop, "stall_listing");
+
+    let _second = guest.begin(post("/edit.php?row=row1001&num=0"));
+    wait_for_arrival(&shop, "row=row1001");
+    let_others_pass(&gate);
+    hold.release();
+
+    gate.expect_counts("1001", Counts::available(1));
+}
+
+#[test]
 fn a_removal_does_not_wait_for_an_add_of_another_item() {
     let (shop, gate) = start(1, "sale.stock.1002 = 1");
     let (mut guest, hold) = (holder(&gate), shop.hold("php"));

@@ -184,6 +184,23 @@ fn moving_the_opening_hides_no_earlier_order() {
 }
 
 #[test]
+fn putting_an_item_back_hides_no_earlier_order() {
+    let shop = shop();
+    // Without the minute that the gate allows for the shop's clock.
+    let query = QUERY.replace("${since}", "${since} + 60");
+    let gate = Gate::start(config(&shop, 0).without("sale.stock").with(&reading(&shop, &query)));
+    gate.cli(&["stock", "set", "1001", "1"]).succeeded();
+    gate.send(buy("ann")).assert_sold();
+    gate.cli(&["stock", "remove", "1001"]).succeeded();
+    wait_until("a later second", || shop.sql("SELECT created < UNIX_TIMESTAMP() FROM orders") == [["1"]]);
+    gate.cli(&["stock", "set", "1001", "1"]).succeeded();
+
+    shop.sql("UPDATE orders SET status = 'cancelled'");
+
+    gate.expect_counts("1001", Counts::available(1));
+}
+
+#[test]
 fn a_database_with_a_private_authority_is_read_over_tls() {
     let [ours, strangers] = [(); 2].map(|()| Certificates::issue_for("DNS:localhost"));
     let port = Port::claim();

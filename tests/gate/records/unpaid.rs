@@ -59,3 +59,16 @@ fn an_order_is_not_cancelled_while_its_buyer_tries_again_to_pay() {
     hold.release();
     retry.reply().assert_sold();
 }
+
+#[test]
+fn a_round_of_cancellations_that_runs_out_of_time_is_followed_at_once() {
+    let (shop, mut gate) = start(2, "");
+    for buyer in ["ann", "bob"] {
+        gate.send(buy(buyer)).assert_sold();
+    }
+    let slowly = "records = { every = '1h', pay_within = '1ms', cancel.path = '/cancel.php?cancel=${order_id}&slow' }";
+
+    gate.restart_with(config(&shop, 2).with(slowly));
+
+    wait_until("both cancellations", || shop.sql("SELECT status FROM orders") == [["cancelled"]; 2]);
+}

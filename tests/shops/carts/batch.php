@@ -6,6 +6,8 @@ foreach (json_decode(file_get_contents('php://input'), true)['requests'] as $par
         require 'checkout.php';
         exit;
     }
-    add_to_cart($part['body']['id'], $part['body']['num']);
+    if ($part['path'] === '/add.php') {
+        add_to_cart($part['body']['id'], $part['body']['num']);
+    }
 }
 answer(['added' => true]);
