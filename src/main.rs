@@ -1,7 +1,10 @@
-/// hyper allocates for each header that it does not know, and this allocator does so in half the time.
+/// hyper allocates for each header that it does not know. This allocator is quicker at that than the system's, and its
+/// footprint stays flat over a long run.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 fn main() -> std::process::ExitCode {
+    // Where the kernel gives them unasked, each thread's few kilobytes would take megabytes.
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
     stockgate::cli::main()
 }

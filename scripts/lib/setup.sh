@@ -34,7 +34,7 @@ find_libfuzzer() {
 is_installed() {
     case $1 in
         apache2-utils) command -v ab ;;
-        build-essential) command -v cc ;;
+        build-essential) command -v cc && command -v make ;;
         chromium-driver) command -v chromedriver ;;
         dpkg-dev) command -v dpkg-shlibdeps ;;
         libclang-rt-dev) find_libfuzzer ;;

@@ -98,7 +98,7 @@ pub fn survive_file_size_limit() -> std::io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let _entered = runtime.enter();
     // Tokio's handler stays for the life of the process.
-    signal(SignalKind::from_raw(libc::SIGXFSZ)).map(drop)
+    signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())).map(drop)
 }
 
 async fn reload_on(mut hangups: Signal, admin: Arc<Admin>) {

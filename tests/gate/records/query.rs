@@ -176,6 +176,7 @@ fn check_shows_what_the_query_finds() {
 fn moving_the_opening_hides_no_earlier_order() {
     let (shop, mut gate) = start(1, "");
     gate.send(buy("ann")).assert_sold();
+    wait_for_a_reading(&gate);
     gate.restart_with(config(&shop, 1).with("sale.opens = 2999-01-01T00:00:00Z"));
 
     shop.sql("UPDATE orders SET status = 'cancelled'");
@@ -191,6 +192,7 @@ fn putting_an_item_back_hides_no_earlier_order() {
     let gate = Gate::start(config(&shop, 0).without("sale.stock").with(&reading(&shop, &query)));
     gate.cli(&["stock", "set", "1001", "1"]).succeeded();
     gate.send(buy("ann")).assert_sold();
+    wait_for_a_reading(&gate);
     gate.cli(&["stock", "remove", "1001"]).succeeded();
     wait_until("a later second", || shop.sql("SELECT created < UNIX_TIMESTAMP() FROM orders") == [["1"]]);
     gate.cli(&["stock", "set", "1001", "1"]).succeeded();
