@@ -46,12 +46,7 @@ impl Attempt {
                 (Verdict::Unknown.into(), Err(Code::OutcomeUnknown.into()))
             }
         };
-        // A guest's hold can be found only by their session. One that reaches nobody makes it nobody's.
-        let party = &self.purchase.party;
-        if self.route().action == Action::Cart
-            && party.buyer.is_none()
-            && if news.holder.is_some() { leader.gives_up() } else { party.holders.is_empty() }
-        {
+        if self.is_hold_out_of_reach(&news, &mut leader) {
             news = Verdict::Refused.into();
         }
         if !is_ordinary && self.route().action != Action::Cart {
@@ -66,6 +61,13 @@ impl Attempt {
         if is_late && let Ok(Ok(whole)) = timeout(upstream.linger, exchange).await {
             self.settle(&receipt, self.judge(&whole)).await;
         }
+    }
+
+    /// A guest's hold can be found only by their session, and a new one may reach nobody.
+    fn is_hold_out_of_reach(&self, news: &News, leader: &mut Leader) -> bool {
+        let party = &self.purchase.party;
+        let is_guests_add = self.route().action == Action::Cart && party.buyer.is_none();
+        is_guests_add && if news.holder.is_some() { leader.gives_up() } else { party.holders.is_empty() }
     }
 
     async fn exchange(&self, connection: Connection, request: Box<Outgoing>) -> Result<Whole, Failure> {

@@ -2,6 +2,7 @@
 
 mod admit;
 mod asking;
+mod batch;
 mod breaker;
 mod cache;
 mod cart;
@@ -9,6 +10,7 @@ mod checks;
 mod controls;
 mod edge;
 mod explain;
+mod follower;
 mod forward;
 mod line;
 mod ordinary;
@@ -45,10 +47,11 @@ pub use state::SaleState;
 use self::breaker::Breaker;
 use self::cache::Pages;
 use self::controls::PendingBans;
+use self::follower::Follower;
 use self::line::Lines;
 use self::purchase::Purchase;
 use self::refusal::Answers;
-use self::repeat::{Follower, Repeats};
+use self::repeat::Repeats;
 use self::turns::Turns;
 use crate::buyer::Buyers;
 use crate::clock;

@@ -9,9 +9,10 @@ use compact_str::CompactString;
 use http::header;
 use tokio::time::{Instant, timeout_at};
 
+use super::follower::Follower;
 use super::line::{Call, Place};
 use super::ordinary::ring_key;
-use super::repeat::{Follower, Leader};
+use super::repeat::Leader;
 use super::turns::{Purpose, Turn};
 use super::{Gate, Listing, Refusal, Rules, Visit};
 use crate::config::{Action, Code, Route};

@@ -5,30 +5,27 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use bytes::Bytes;
 use compact_str::CompactString;
 use dashmap::{DashMap, Entry};
-use http::{Response, header};
-use http_body_util::{Either, Full};
-use tokio::sync::{Mutex, OwnedMutexGuard, watch};
+use http::header;
+use tokio::sync::watch;
 
+use super::follower::{Answer, Delivery, Follower};
 use super::senders::{Sender, Senders};
 use super::visitor::{holds_secret, telling_headers};
-use super::{Refusal, Rules, Served};
+use super::{Refusal, Rules};
 use crate::clock;
 use crate::config::Code;
 use crate::fingerprint::Fingerprint;
 use crate::hints::{Hint, Hints};
 use crate::php::Head;
 use crate::sale::Party;
-use crate::telemetry::RequestOutcome;
 use crate::upstream::compact;
 
 const MAX_FOLLOWERS: usize = 16;
 const MEMORY: usize = 8 << 20;
 const COST_OF_AN_ENTRY: usize = 2048;
 
-pub type Answer = Result<(RequestOutcome, Arc<Response<Bytes>>), Refusal>;
 type Key = [u8; 32];
 
 #[derive(Default)]
@@ -70,10 +67,7 @@ impl Table {
 pub struct Click {
     /// Once the click is over, only where others may have it.
     answer: Option<watch::Sender<Option<Answer>>>,
-    /// Whether a request has had the answer as its own. They get to ask in order of arrival.
-    is_delivered: Arc<Mutex<bool>>,
-    /// The request holds a secret.
-    is_shared: bool,
+    delivery: Delivery,
     /// A guest who has no session yet is nobody.
     owner: Option<CompactString>,
     /// In uptime; `None` while the purchase is under way.
@@ -88,15 +82,6 @@ pub struct Leader {
     table: Arc<Table>,
     key: Option<Key>,
     answer: watch::Sender<Option<Answer>>,
-}
-
-/// A request that waits for a purchase's answer.
-pub struct Follower {
-    answer: watch::Receiver<Option<Answer>>,
-    is_delivered: Arc<Mutex<bool>>,
-    /// The first request's, taken before any other can ask.
-    first_turn: Option<OwnedMutexGuard<bool>>,
-    is_shared: bool,
 }
 
 impl Repeats {
@@ -130,9 +115,8 @@ impl Repeats {
         let (answer, receiver) = watch::channel(None);
         let click = Click {
             answer: Some(answer.clone()),
-            is_delivered: Arc::default(),
             // Whatever such a guest sends, another may send too. Analytics cookies have "session" in their names.
-            is_shared: party.id().is_some() && holds_secret(rules, head),
+            delivery: Delivery::new(party.id().is_some() && holds_secret(rules, head)),
             owner: party.id().cloned(),
             expires: None,
             // The lines bound these, and they must leave the room to the answers that are kept.
@@ -140,8 +124,7 @@ impl Repeats {
             hint: self.0.hint(rules, head, body),
             sender: Sender::of(head),
         };
-        let first =
-            Follower { first_turn: click.is_delivered.clone().try_lock_owned().ok(), ..click.follower(receiver) };
+        let first = click.delivery.follower(receiver);
         self.0.count_in(&click);
         if let Entry::Occupied(earlier) = &slot {
             self.0.count_out(earlier.get());
@@ -184,16 +167,14 @@ impl Click {
     /// `None` if the click is over and its answer is not for sharing, so that the request stands on its own.
     pub fn follow(&self) -> Result<Option<Follower>, Refusal> {
         match &self.answer {
-            Some(answer) if (self.is_shared || self.owner.is_none()) && answer.receiver_count() < MAX_FOLLOWERS => {
-                Ok(Some(self.follower(answer.subscribe())))
+            Some(answer)
+                if (self.delivery.is_shared || self.owner.is_none()) && answer.receiver_count() < MAX_FOLLOWERS =>
+            {
+                Ok(Some(self.delivery.follower(answer.subscribe())))
             }
             Some(_) => Err(Code::BuyerLimit.into()),
             None => Ok(None),
         }
-    }
-
-    fn follower(&self, answer: watch::Receiver<Option<Answer>>) -> Follower {
-        Follower { answer, is_delivered: self.is_delivered.clone(), first_turn: None, is_shared: self.is_shared }
     }
 }
 
@@ -220,7 +201,7 @@ impl Leader {
             && click.expires.is_none()
         {
             let size = answer.as_ref().map_or(0, |(_, reply)| reply.body().len());
-            click.answer = click.answer.take().filter(|_| click.is_shared && used + size < MEMORY);
+            click.answer = click.answer.take().filter(|_| click.delivery.is_shared && used + size < MEMORY);
             let size = COST_OF_AN_ENTRY + if click.answer.is_some() { size } else { 0 };
             if let Some((_, reply)) = answer.as_mut().ok().filter(|_| click.answer.is_some()) {
                 *reply = Arc::new(compact(reply));
@@ -244,28 +225,6 @@ impl Leader {
 impl Drop for Leader {
     fn drop(&mut self) {
         self.forget();
-    }
-}
-
-impl Follower {
-    /// A browser drops its first click for the second, which then needs any session that the reply begins. So the answer
-    /// is the own of the earliest request that is still there.
-    pub async fn answer(mut self) -> Served {
-        let mut is_delivered = match self.first_turn {
-            Some(turn) => turn,
-            None => self.is_delivered.lock_owned().await,
-        };
-        let answer = self.answer.wait_for(Option::is_some).await.ok().and_then(|answer| answer.clone());
-        let (mut outcome, reply) = answer.unwrap_or(Err(Code::OutcomeUnknown.into()))?;
-        let mut reply = Arc::unwrap_or_clone(reply);
-        if std::mem::replace(&mut *is_delivered, true) {
-            if !self.is_shared {
-                return Err(Code::BuyerLimit.into());
-            }
-            reply.headers_mut().remove(header::SET_COOKIE);
-            outcome = RequestOutcome::Repeat;
-        }
-        Ok((outcome, reply.map(|body| Either::Left(Full::new(body)))))
     }
 }
 

@@ -1,18 +1,18 @@
 //! Finds the routes that a request is for, and reads through them what it means to do.
 
-use http::{HeaderMap, Method, header};
+use http::{Method, header};
 use smallvec::SmallVec;
 
+use super::batch::parts_that_add_nothing;
 use super::{Listing, Refusal, Rules};
 use crate::clock;
 use crate::config::{Action, Code, Route};
-use crate::php::{BodyKind, Expr, Head, Target, Unreadable, Value, View, path};
-use crate::sale::{Lines, Millis, Phase, RouteMatcher};
+use crate::php::{BodyKind, Expr, Head, Unreadable, View, path};
+use crate::sale::{Lines, Millis, Phase};
 use crate::upstream::Inflow;
 
 pub const NO_ITEM: Unreadable = Unreadable("The request names no item.");
-const MAX_PART_PATH: usize = 4096;
-const ADDS_AND_ORDERS: Unreadable = Unreadable("One request cannot both change the cart and place an order.");
+pub const ADDS_AND_ORDERS: Unreadable = Unreadable("One request cannot both change the cart and place an order.");
 
 #[derive(Default)]
 pub struct Routes {
@@ -194,38 +194,6 @@ impl Routes {
 
 fn is_cacheable(head: &Head) -> bool {
     matches!(head.method, Method::GET | Method::HEAD)
-}
-
-/// A batch may change the cart, but an order inside one would follow changes that the gate cannot see.
-fn parts_that_add_nothing<'a>(rules: &Rules, batch: &Route, view: &View<'a>) -> Result<Vec<Value<'a>>, Unreadable> {
-    let mut idle = Vec::new();
-    let Some(parts) = &batch.parts else { return Ok(idle) };
-    let adds = rules.config.routes.iter().filter(|route| !route.order.spellings.is_empty());
-    let forbidden =
-        rules.config.routes.iter().filter(|route| {
-            matches!(route.action, Action::Buy | Action::Checkout | Action::Deny) || route.parts.is_some()
-        });
-    for part in parts.read_all(view)?.0 {
-        if part.text.len() > MAX_PART_PATH {
-            return Err(Unreadable("A part of the batch has too long a path."));
-        }
-        let target = part.text.split(|&byte| byte == b'#').next().unwrap_or_default();
-        let head = Head::new(Method::POST, Target::split(target.to_vec().into()), HeaderMap::new(), view.head.client);
-        let normal = path::normalise(head.target.path())?;
-        let inner = rules.view(&head, &normal, &[])?;
-        let may_match = |matcher: &RouteMatcher| {
-            // Where there is a path it alone decides, since the part's body could meet any condition.
-            let is_named = inner.paths().chain([head.target.path()]).any(|path| matcher.covers(path));
-            is_named || matcher.paths.is_empty() && matcher.may_meet_conditions(&inner) != Ok(false)
-        };
-        if forbidden.clone().flat_map(|route| &route.matchers).any(may_match) {
-            return Err(ADDS_AND_ORDERS);
-        }
-        if !adds.clone().flat_map(|route| &route.matchers).any(may_match) {
-            idle.push(part);
-        }
-    }
-    Ok(idle)
 }
 
 impl Listing {

@@ -7,6 +7,7 @@ mod index;
 mod page;
 mod queue;
 mod state;
+mod supply;
 mod usher;
 
 use std::sync::Arc;
