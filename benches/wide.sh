@@ -144,7 +144,9 @@ row_commands() {
     for ((run = 1; run <= ${runs:?}; run++)); do
         say "Commands: run $run of $runs"
         time_commands small_ms 10 few_reservations
+        time_last_commands small_ms 100 few_sold
         time_commands large_ms 100000 many_items long_deny_list million_reservations
+        time_last_commands large_ms 1000000 million_sold
     done
     print_samples 'Each command, and the calls that a shop or a monitor repeats' "${commands[@]}"
 }
@@ -176,7 +178,21 @@ time_commands() {
     timed unban ask_gate unban 192.0.2.1
     timed reload ask_gate reload
     timed 'stock set' ask_gate stock set 1001 5 --sale phones
+    timed 'stock add' ask_gate stock add 1001 5 --sale phones
     timed 'stock load' ask_gate stock load "$work/sheet.csv" --sale phones
+    timed 'stock remove' ask_gate stock remove 300001 --sale phones
+    stop_servers
+}
+
+# time_last_commands METRIC ENTRANTS VARIANT: those for a sale that is over.
+time_last_commands() {
+    local metric=$1
+    start_contender stockgate "$3"
+    php benches/load/draw.php "$2" >"$work/draw.json"
+    timed 'draw verify' "${gate:?}" draw verify "$work/draw.json"
+    sed -i 's/^name = "phones"/name = "next"/; 1i retired_sales = ["phones"]' "$work/stockgate.toml"
+    ask_gate reload &>/dev/null
+    timed archive ask_gate archive phones
     stop_servers
 }
 

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::line::Line;
 use super::refusal::Answers;
 use crate::config::{Action, Config, Route, Sale};
-use crate::sale::{Catalog, ItemKey, RouteMatcher, Stock};
+use crate::sale::{Catalog, ItemKey, RouteMatcher};
 use crate::store::Ledger;
 use crate::upstream::{Backend, Backends, Upstream};
 
@@ -96,11 +96,7 @@ impl Rules {
 fn list_items(config: &Config, ledger: &Ledger, previous: Option<&Rules>) -> Catalog<Listing> {
     let mut sales: HashMap<CompactString, &Arc<Sale>> = HashMap::default();
     for sale in &config.sales {
-        ledger.read(|book| {
-            let prefix = Stock::id(&sale.item(""));
-            let stored = book.starting_with(&prefix).filter_map(|entry| entry.stock());
-            sales.extend(stored.map(|stock| (stock.item.id.clone(), sale)));
-        });
+        ledger.read(|book| sales.extend(book.items_of(&sale.name).map(|item| (item.id.clone(), sale))));
     }
     sales.extend(config.sales.iter().flat_map(|sale| sale.stock.iter().map(move |(id, _)| (id.clone(), sale))));
     let parents: HashMap<_, _> = config.sales.iter().flat_map(|sale| sale.parents.iter().cloned()).collect();

@@ -137,7 +137,16 @@ impl Book {
     }
 
     pub fn knows_sale(&self, sale: &str) -> bool {
-        self.starting_with(&Stock::id(&ItemKey { sale: sale.into(), id: "".into() })).next().is_some()
+        self.stock_records_of(sale).next().is_some()
+    }
+
+    pub fn items_of<'b>(&'b self, sale: &str) -> impl Iterator<Item = &'b ItemKey> + use<'b> {
+        self.stock_records_of(sale).filter_map(|entry| Some(&entry.stock()?.item))
+    }
+
+    fn stock_records_of<'b>(&'b self, sale: &str) -> impl Iterator<Item = &'b Arc<Entry>> + use<'b> {
+        let prefix = Stock::id(&ItemKey { sale: sale.into(), id: "".into() });
+        self.onward_from(&prefix).take_while(move |entry| entry.id.starts_with(&*prefix))
     }
 
     /// Reservations in a cart or forwarded, earliest deadline first.

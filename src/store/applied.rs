@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use anyhow::bail;
 use compact_str::CompactString;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Unavailable, shared};
 use crate::clock;
 use crate::config::{Config, Sale};
-use crate::sale::{Book, Phase, Schedule, Transition, rules};
+use crate::sale::{Book, ItemKey, Phase, Schedule, Transition, rules};
 
 const NOTE: &str = "applied";
 
@@ -75,16 +76,21 @@ impl Ledger {
     /// An item that takes its units from another sale or a family would be sold again, or vanish from a sale that is on.
     pub fn check_no_item_is_moved(&self, config: &Config) -> anyhow::Result<()> {
         let (applied, now) = (self.applied(), clock::now());
+        // A family's member belongs to no sale by itself.
+        let mut claimed: HashMap<&str, Option<&str>> = HashMap::default();
+        for sale in &config.sales {
+            claimed.extend(sale.stock.iter().map(|(id, _)| (id.as_str(), Some(sale.name.as_str()))));
+            claimed.extend(sale.parents.iter().map(|(id, _)| (id.as_str(), None)));
+        }
         for old in config.sales.iter().filter(|sale| sale.schedule.phase(now) != Phase::Closed) {
-            // Whoever cuts an item from one place in the file and pastes it in another means it.
+            let is_moved = |id: &str| claimed.get(id).is_some_and(|sale| *sale != Some(&old.name));
+            // Whoever cuts an unsold item from one place in the file and pastes it in another means it.
             let was_written = |id: &str| applied.get(&old.name).is_some_and(|applied| applied.stock.contains_key(id));
-            let is_in_use = |book: &Book, id: &str| {
-                book.stock(&old.item(id)).is_some() && (book.counts(&old.item(id)).taken() > 0 || !was_written(id))
+            let moved_in_use = |book: &Book| {
+                let is_in_use = |item: &ItemKey| book.counts(item).taken() > 0 || !was_written(&item.id);
+                Some(book.items_of(&old.name).find(|item| is_moved(&item.id) && is_in_use(item))?.id.clone())
             };
-            let elsewhere = config.sales.iter().filter(|sale| sale.name != old.name).flat_map(|sale| &sale.stock);
-            let members = config.sales.iter().flat_map(|sale| &sale.parents).map(|(id, _)| id);
-            let mut claimed = elsewhere.map(|(id, _)| id).chain(members);
-            if let Some(id) = claimed.find(|id| self.read(|book| is_in_use(book, id))) {
+            if let Some(id) = self.read(moved_in_use) {
                 bail!(
                     "item {id} has stock of its own in the sale \"{0}\", so it cannot also be in another sale or a \
                      family. Take it out of that sale first: `stockgate stock remove --sale {0} {id}`",

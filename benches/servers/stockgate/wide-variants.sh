@@ -79,6 +79,10 @@ with_million_reservations() { after_start+=('add_reservations 1002 sold=900000 i
 
 with_few_reservations() { after_start+=('add_reservations 1002 sold=90 in_cart=5 in_doubt=5'); }
 
+with_million_sold() { after_start+=('add_reservations 1002 sold=1000000'); }
+
+with_few_sold() { after_start+=('add_reservations 1002 sold=100'); }
+
 # add_reservations ITEM STATE=COUNT...: writes them straight to the store, since selling a million takes minutes.
 # Sets $start_seconds to how long the gate then takes to make its first write.
 add_reservations() {
