@@ -97,6 +97,11 @@ enum Named {
 }
 
 impl Buyer {
+    /// Whether a buyer's id may be no more than their word.
+    pub fn takes_claims(&self) -> bool {
+        self.sources.iter().any(|source| matches!(source, Source::Claimed(_)))
+    }
+
     pub fn credentials(&self) -> impl Iterator<Item = &Expr> {
         self.sources.iter().flat_map(Source::credentials)
     }

@@ -31,7 +31,7 @@ pub(super) fn check(config: &Config, root: &Section, needs_root: bool) {
             "remove it, and request those pages before the opening",
         );
     }
-    if config.records.database.is_some() && config.records.query.is_none() {
+    if config.records.database.is_some() && config.records.queries.is_empty() {
         root.error(
             "records",
             "[records] has a `database` but no `query`",

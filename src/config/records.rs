@@ -10,7 +10,8 @@ use crate::sale::records::OrderStatus;
 #[derive(Debug)]
 pub struct Records {
     pub database: Option<Url>,
-    pub query: Option<String>,
+    /// The first whose tables exist is the one.
+    pub queries: Vec<String>,
     pub every: Duration,
     pub absent_after: Duration,
     /// `None` is an order that was never placed, such as a draft.
@@ -20,9 +21,9 @@ pub struct Records {
 }
 
 impl Records {
-    /// The database and the query, if the gate is to read the records.
-    pub fn source(&self) -> Option<(&str, &str)> {
-        Some((&self.database.as_ref()?.0, self.query.as_deref()?))
+    /// The database and the queries, if the gate is to read the records.
+    pub fn source(&self) -> Option<(&str, &[String])> {
+        self.database.as_ref().filter(|_| !self.queries.is_empty()).map(|url| (&*url.0, &*self.queries))
     }
 
     /// `None` for a status that the config does not list.
@@ -36,7 +37,8 @@ impl Records {
             section.error("database", "bad value for `database`", "write \"mysql://USER:PASSWORD@HOST:3306/NAME\"");
         }
         let prefix = section.optional("prefix", value::text).unwrap_or_default();
-        let query = section.optional("query", value::text).map(|query| query.replace("${prefix}", &prefix));
+        let query = |node: &_| value::text(node).map(|query| query.replace("${prefix}", &prefix));
+        let queries = section.list("query", query).unwrap_or_default();
         let every = section.or_default("every", "10s", value::duration);
         let absent_after = section.or_default("absent_after", "5m", value::duration);
 
@@ -62,6 +64,6 @@ impl Records {
             section.require("query", "the query that lists the shop's orders");
         }
         let (database, unpaid) = (database.map(Url), pay_within.zip(cancel));
-        Some(Self { database, query, every: every?, absent_after: absent_after?, statuses, unpaid })
+        Some(Self { database, queries, every: every?, absent_after: absent_after?, statuses, unpaid })
     }
 }

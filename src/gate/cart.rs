@@ -46,12 +46,7 @@ impl Gate {
             turn => Arc::new(turn?),
         };
         self.repeats.forget(&party);
-        let lookup = rules.config.cart.as_ref().filter(|_| self.ledger.read(|book| !party.holds(book).is_empty()));
-        let questions = lookup.and_then(|lookup| {
-            let path = path::normalise(visit.head.target.path()).ok()?;
-            cart_questions(rules, lookup, &rules.view(&visit.head, &path, visit.body.bytes()).ok()?).ok()
-        });
-        let Some(questions) = questions else {
+        let Some(questions) = self.recount_questions(rules, &party, &[], &visit.head, visit.body.bytes()) else {
             return self.forward_ordinary(rules, Class::Browse, visit, Some((party, turn))).await;
         };
         // In a task of its own, so that a visitor who moves on at once still gives the units back.
@@ -70,7 +65,23 @@ impl Gate {
         lane::spawn(self.tasks.track_future(edit_and_recount)).await.unwrap_or(Err(Code::OutcomeUnknown.into()))
     }
 
-    async fn recount(&self, rules: &Rules, party: &Party, questions: Vec<Head>) {
+    /// How to read the cart afterwards, if the request might take a held item out. One that adds some item can.
+    pub(super) fn recount_questions(
+        &self,
+        rules: &Rules,
+        party: &Party,
+        added: &[Wanted],
+        head: &Head,
+        body: &[u8],
+    ) -> Option<Vec<Head>> {
+        let is_added = |item: &ItemKey| added.iter().any(|line| line.listing.line.item == *item);
+        let holds_others = |book: &Book| party.holds(book).iter().any(|(_, held)| !is_added(&held.item));
+        let lookup = rules.config.cart.as_ref().filter(|_| self.ledger.read(holds_others))?;
+        let path = path::normalise(head.target.path()).ok()?;
+        cart_questions(rules, lookup, &rules.view(head, &path, body).ok()?).ok()
+    }
+
+    pub(super) async fn recount(&self, rules: &Rules, party: &Party, questions: Vec<Head>) {
         if let Some(lookup) = &rules.config.cart
             && let Some((_turn, items)) = self.take_turn_to_recount(rules, party).await
             && let Ok(lines) = self.read_cart(rules, lookup, questions, None, Class::Browse).await

@@ -29,6 +29,7 @@ impl Attempt {
         mut leader: Leader,
     ) {
         let (receipt, places) = (ticket.spend(), std::mem::take(&mut self.places));
+        let questions = self.recount_questions.take();
         let (upstream, limits) = (&self.upstream.settings, &self.rules.config.limits);
         let is_ordinary = self.purchase.wanted.is_empty();
         let outcome = if is_ordinary { RequestOutcome::Ordinary } else { RequestOutcome::Purchase };
@@ -55,6 +56,9 @@ impl Attempt {
         let is_worth_repeating = !is_ordinary && matches!(news.verdict, Verdict::Sold | Verdict::Unknown);
         self.settle(&receipt, news).await;
         drop(places);
+        if let Some(questions) = questions.filter(|_| answer.is_ok()) {
+            Box::pin(self.gate.recount(&self.rules, &self.purchase.party, questions)).await;
+        }
         leader.finish(answer, is_worth_repeating.then_some(limits.repeat_window));
 
         // PHP is still at work, so its slot stays taken, and its reply may yet resolve the doubt.

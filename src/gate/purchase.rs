@@ -86,7 +86,8 @@ impl Gate {
             let upstream = rules.upstream(Some(purchase.route)).clone();
             let ring_key = ring_key(rules, &upstream, &visit.head, visit.body.bytes());
             let (gate, rules, places, turn) = (self.clone(), rules.clone(), Vec::new(), None);
-            let attempt = Box::new(Attempt { gate, rules, upstream, ring_key, purchase, places, turn });
+            let attempt =
+                Box::new(Attempt { gate, rules, upstream, ring_key, purchase, places, turn, recount_questions: None });
             lane::spawn(self.tasks.track_future(attempt.run(visit, leader)));
         }
         Ok(follower)
@@ -101,6 +102,7 @@ pub(super) struct Attempt {
     pub purchase: Box<Purchase>,
     pub places: Vec<Place>,
     turn: Option<Turn>,
+    pub recount_questions: Option<Vec<Head>>,
 }
 
 impl Attempt {
@@ -156,6 +158,7 @@ impl Attempt {
         if is_checkout {
             return gate.look_into_cart(rules, purchase, head, body, turn).await;
         }
+        self.recount_questions = gate.recount_questions(rules, &purchase.party, &purchase.wanted, head, body);
         // The buyer's earlier request may have changed this while the add waited for its turn.
         for line in &mut purchase.wanted {
             line.held = gate.ledger.read(|book| purchase.party.units_held(book, &line.listing.line.item));

@@ -113,10 +113,11 @@ impl Repeats {
             return Ok((None, follower));
         }
         let (answer, receiver) = watch::channel(None);
+        let is_verified = party.buyer.is_some() && !rules.config.buyer.takes_claims();
         let click = Click {
             answer: Some(answer.clone()),
             // Whatever such a guest sends, another may send too. Analytics cookies have "session" in their names.
-            delivery: Delivery::new(party.id().is_some() && holds_secret(rules, head)),
+            delivery: Delivery::new(is_verified || party.id().is_some() && holds_secret(rules, head)),
             owner: party.id().cloned(),
             expires: None,
             // The lines bound these, and they must leave the room to the answers that are kept.

@@ -94,10 +94,15 @@ impl Rules {
 
 /// The items that the ledger has for the config's sales, and those that the config names, which win a dispute.
 fn list_items(config: &Config, ledger: &Ledger, previous: Option<&Rules>) -> Catalog<Listing> {
-    let mut sales: HashMap<CompactString, &Arc<Sale>> = HashMap::default();
+    let mut stored = Vec::new();
     for sale in &config.sales {
-        ledger.read(|book| sales.extend(book.items_of(&sale.name).map(|item| (item.id.clone(), sale))));
+        ledger.read(|book| {
+            stored.extend(book.stocks_of(&sale.name).map(|stock| (stock.since, stock.item.id.clone(), sale)))
+        });
     }
+    // A closed sale keeps its record of an item that a later one sells.
+    stored.sort_by_key(|(since, ..)| *since);
+    let mut sales: HashMap<CompactString, &Arc<Sale>> = stored.into_iter().map(|(_, id, sale)| (id, sale)).collect();
     sales.extend(config.sales.iter().flat_map(|sale| sale.stock.iter().map(move |(id, _)| (id.clone(), sale))));
     let parents: HashMap<_, _> = config.sales.iter().flat_map(|sale| sale.parents.iter().cloned()).collect();
     sales.retain(|id, _| !parents.contains_key(id));

@@ -64,6 +64,11 @@ impl Database {
     }
 }
 
+pub fn is_missing_table(error: &anyhow::Error) -> bool {
+    const ER_NO_SUCH_TABLE: u16 = 1146;
+    matches!(error.downcast_ref(), Some(mysql_async::Error::Server(error)) if error.code == ER_NO_SUCH_TABLE)
+}
+
 /// The library knows only public authorities, and hosted databases have their own. It would fail on one odd certificate.
 fn trusting_the_system(tls: SslOpts) -> SslOpts {
     let certificates = rustls_native_certs::load_native_certs().certs.into_iter();

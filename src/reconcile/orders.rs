@@ -8,6 +8,7 @@ use compact_str::CompactString;
 use mysql_async::Value;
 use serde::{Deserialize, Serialize};
 
+use super::database::is_missing_table;
 use super::{Database, Table};
 use crate::config::Records;
 use crate::filter::network_of;
@@ -82,13 +83,18 @@ pub async fn read(
     ids: impl Iterator<Item = &CompactString>,
     since: Millis,
 ) -> anyhow::Result<Reading> {
-    let (url, query) = records.source().context("[records] has no `database` or no `query`")?;
+    let (url, queries) = records.source().context("[records] has no `database` or no `query`")?;
     let ids: Vec<String> = ids.map(|id| Value::from(id.as_str()).as_sql(false)).collect();
     let since = ((since - CLOCK_SLACK) / 1000).max(0).to_string();
-    let sql = query
-        .replace("${since}", &since)
-        .replace("${items}", &if ids.is_empty() { "NULL".into() } else { ids.join(",") });
-    parse(records, &Database::new(url)?.query(&sql).await?)
+    let (ids, database) = (if ids.is_empty() { "NULL".into() } else { ids.join(",") }, Database::new(url)?);
+    let mut table = Ok(Table::default());
+    for query in queries {
+        table = database.query(&query.replace("${since}", &since).replace("${items}", &ids)).await;
+        if !table.as_ref().is_err_and(is_missing_table) {
+            break;
+        }
+    }
+    parse(records, &table?)
 }
 
 fn parse(records: &Records, table: &Table) -> anyhow::Result<Reading> {

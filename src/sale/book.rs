@@ -140,8 +140,8 @@ impl Book {
         self.stock_records_of(sale).next().is_some()
     }
 
-    pub fn items_of<'b>(&'b self, sale: &str) -> impl Iterator<Item = &'b ItemKey> + use<'b> {
-        self.stock_records_of(sale).filter_map(|entry| Some(&entry.stock()?.item))
+    pub fn stocks_of<'b>(&'b self, sale: &str) -> impl Iterator<Item = &'b Stock> + use<'b> {
+        self.stock_records_of(sale).filter_map(|entry| entry.stock())
     }
 
     fn stock_records_of<'b>(&'b self, sale: &str) -> impl Iterator<Item = &'b Arc<Entry>> + use<'b> {

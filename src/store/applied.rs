@@ -75,30 +75,18 @@ impl Ledger {
 
     /// An item that takes its units from another sale or a family would be sold again, or vanish from a sale that is on.
     pub fn check_no_item_is_moved(&self, config: &Config) -> anyhow::Result<()> {
-        let (applied, now) = (self.applied(), clock::now());
-        // A family's member belongs to no sale by itself.
-        let mut claimed: HashMap<&str, Option<&str>> = HashMap::default();
-        for sale in &config.sales {
-            claimed.extend(sale.stock.iter().map(|(id, _)| (id.as_str(), Some(sale.name.as_str()))));
-            claimed.extend(sale.parents.iter().map(|(id, _)| (id.as_str(), None)));
-        }
-        for old in config.sales.iter().filter(|sale| sale.schedule.phase(now) != Phase::Closed) {
-            let is_moved = |id: &str| claimed.get(id).is_some_and(|sale| *sale != Some(&old.name));
-            // Whoever cuts an unsold item from one place in the file and pastes it in another means it.
-            let was_written = |id: &str| applied.get(&old.name).is_some_and(|applied| applied.stock.contains_key(id));
-            let moved_in_use = |book: &Book| {
-                let is_in_use = |item: &ItemKey| book.counts(item).taken() > 0 || !was_written(&item.id);
-                Some(book.items_of(&old.name).find(|item| is_moved(&item.id) && is_in_use(item))?.id.clone())
-            };
-            if let Some(id) = self.read(moved_in_use) {
-                bail!(
-                    "item {id} has stock of its own in the sale \"{0}\", so it cannot also be in another sale or a \
-                     family. Take it out of that sale first: `stockgate stock remove --sale {0} {id}`",
-                    old.name
-                );
-            }
-        }
-        Ok(())
+        let applied = self.applied();
+        // Whoever cuts an unsold item from one place in the file and pastes it in another means it.
+        let was_written =
+            |item: &ItemKey| applied.get(&item.sale).is_some_and(|sale| sale.stock.contains_key(&item.id));
+        let in_use = |book: &Book| {
+            moved_items(book, config).into_iter().find(|item| book.counts(item).taken() > 0 || !was_written(item))
+        };
+        let Some(ItemKey { sale, id }) = self.read(in_use) else { return Ok(()) };
+        bail!(
+            "item {id} has stock of its own in the sale \"{sale}\", so it cannot also be in another sale or a family. \
+             Take it out of that sale first: `stockgate stock remove --sale {sale} {id}`"
+        )
     }
 
     pub async fn apply_stock(&self, config: &Config) -> Result<(), Unavailable> {
@@ -113,9 +101,10 @@ impl Ledger {
                 config.sales.iter().flat_map(|sale| sale.stock.iter().map(move |(id, total)| (sale, id, *total)));
             let due =
                 items.filter(|&(sale, id, total)| book.stock(&sale.item(id)).is_none() || is_edited(sale, id, total));
-            Transition::all(
-                due.filter_map(|(sale, id, total)| rules::set_opening_stock(book, &sale.item(id), total, now)),
-            )
+            let stocked =
+                due.filter_map(|(sale, id, total)| rules::set_opening_stock(book, &sale.item(id), total, now));
+            let moved = moved_items(book, config).into_iter().filter(|item| book.counts(item).taken() == 0);
+            Transition::all(stocked.chain(moved.filter_map(|item| rules::remove_item(book, &item, now))))
         })
         .await?;
 
@@ -131,6 +120,7 @@ impl Ledger {
         let is_new = |item| self.read(|book| book.stock(&item).is_none());
         self.applied_after(&before, config) != before
             || config.sales.iter().any(|sale| sale.stock.iter().any(|(id, _)| is_new(sale.item(id))))
+            || !self.read(|book| moved_items(book, config)).is_empty()
     }
 
     pub async fn release_waves(&self, config: &Config) -> Result<(), Unavailable> {
@@ -160,4 +150,16 @@ impl Ledger {
         }
         after
     }
+}
+
+/// The ledger's items, in sales that have yet to close, that the config puts in another sale or in a family.
+fn moved_items(book: &Book, config: &Config) -> Vec<ItemKey> {
+    let mut places: HashMap<&str, Option<&str>> = HashMap::default();
+    for sale in &config.sales {
+        places.extend(sale.stock.iter().map(|(id, _)| (id.as_str(), Some(sale.name.as_str()))));
+        places.extend(sale.parents.iter().map(|(id, _)| (id.as_str(), None)));
+    }
+    let unclosed = config.sales.iter().filter(|sale| sale.schedule.phase(clock::now()) != Phase::Closed);
+    let items = unclosed.flat_map(|sale| book.stocks_of(&sale.name)).map(|stock| &stock.item);
+    items.filter(|item| places.get(&*item.id).is_some_and(|sale| *sale != Some(&item.sale))).cloned().collect()
 }

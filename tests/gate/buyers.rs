@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::{Value, json};
 
-use crate::carts::{cart_sale, cart_shop};
+use crate::carts::{cart_sale, cart_shop, mixed_sale};
 use crate::harness::*;
 
 const WHO_AM_I: &str = "[buyer]\nfrom = 'shop'
@@ -196,4 +196,18 @@ fn a_pass_holder_does_not_wait_behind_those_who_ask_for_one() {
 
     first.send(add).assert_ok();
     gate.expect_counts("1001", Counts::available(9).held(1));
+}
+
+#[test]
+fn a_verified_buyers_repeat_click_gets_the_first_answer_whatever_their_cookie_is_called() {
+    let shop = cart_shop();
+    fs::write(shop.path("sessions.ini"), "session.name = logged_in").unwrap();
+    let gate = Gate::start(mixed_sale(&shop, 10, "").with("buyer = { guests = false, session.cookie = 'logged_in' }"));
+    let login = gate.send(get("/login.php?user=7"));
+    let cookie = login.headers("Set-Cookie").pop().unwrap().split(';').next().unwrap().to_owned();
+
+    let [first, second] = [(); 2].map(|()| gate.send(post("/buy.php?id=1001").header("Cookie", &cookie)));
+
+    assert_eq!(first.assert_sold().text(), second.text());
+    assert_eq!(shop.buyers(), ["7"]);
 }

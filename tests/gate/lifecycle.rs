@@ -157,6 +157,23 @@ fn an_item_in_use_cannot_move_to_another_sale_or_a_family() {
 }
 
 #[test]
+fn an_item_leaves_nothing_to_sell_in_a_sale_that_it_has_moved_from() {
+    for schedule in ["", "closes = 2001-01-01T00:00:00Z\nafter_close = 'ordinary'"] {
+        let shop = Shop::start();
+        let old = |stock: &str| format!("[[sale]]\nname = 'old'\n{schedule}\nstock = {{ {stock} }}");
+        let without_item = Config::sale(&shop, 1).without("sale.stock");
+        let mut gate = Gate::start(without_item.clone().with(&old("1001 = 1")));
+        gate.restart_with(Config::sale(&shop, 1).with(&old("")));
+        gate.send(buy("ann")).assert_sold();
+
+        gate.restart_with(without_item.with(&old("")));
+
+        gate.send(buy("bob")).assert_refused(409, "sold_out");
+        assert_eq!(shop.buyers(), ["ann"]);
+    }
+}
+
+#[test]
 fn variations_that_had_stock_of_their_own_draw_on_their_new_family() {
     let shop = Shop::start();
     let mut gate = Gate::start(Config::sale(&shop, 2));

@@ -30,6 +30,8 @@ fn a_folder_without_its_slash_redirects_within_the_site() {
         assert_eq!((reply.status, reply.header("Location")), (301, Some("/sub/?page=2")));
     }
     assert!(shop.requests().is_empty());
+    // A browser follows no redirect of a preflight.
+    gate.send(get("/sub").method("OPTIONS")).assert_ok();
 }
 
 #[test]

@@ -220,6 +220,18 @@ fn only_the_adds_in_a_batch_name_items() {
 }
 
 #[test]
+fn a_batch_that_swaps_one_sale_item_for_another_gives_the_first_back() {
+    let (_shop, gate) = start(1, "sale.stock.1002 = 1");
+    let remove = json!({"path": "/edit.php", "body": {"row": "row1001", "num": 0}});
+    let add = json!({"path": "/add.php", "body": {"id": 1002, "num": 1}});
+
+    holder(&gate).send(post("/batch.php").json(json!({"requests": [remove, add]}))).assert_ok();
+
+    gate.expect_counts("1001", Counts::available(1));
+    gate.expect_counts("1002", Counts::available(0).held(1));
+}
+
+#[test]
 fn a_batch_cannot_hold_a_denied_request_or_one_that_orders_by_a_parameter() {
     let routes = "route = [{ action = 'deny', path = '/pay.php' }, { action = 'deny', params = { do = 'pay' } }]";
     let (shop, gate) = start(1, routes);

@@ -203,6 +203,19 @@ fn putting_an_item_back_hides_no_earlier_order() {
 }
 
 #[test]
+fn a_later_query_stands_in_only_for_one_whose_table_is_missing() {
+    let shop = shop();
+    shop.sql("INSERT INTO orders (buyer, item, quantity) VALUES ('ann', 1001, 1)");
+    let check = |first: &str| {
+        let config = config(&shop, 1).with(&format!("records.query = ['{first}', '''{QUERY}''']"));
+        Gate::stopped(config).cli(&["check", "--records"])
+    };
+
+    assert!(check("SELECT * FROM newer_orders").succeeded().stdout.contains("1 order line"));
+    assert!(check("SELECT mistyped FROM orders").failed().stderr.contains("mistyped"));
+}
+
+#[test]
 fn a_database_with_a_private_authority_is_read_over_tls() {
     let [ours, strangers] = [(); 2].map(|()| Certificates::issue_for("DNS:localhost"));
     let port = Port::claim();

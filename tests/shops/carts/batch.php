@@ -6,6 +6,9 @@ foreach (json_decode(file_get_contents('php://input'), true)['requests'] as $par
         require 'checkout.php';
         exit;
     }
+    if ($part['path'] === '/edit.php') {
+        unset($_SESSION['cart'][$part['body']['row']]);
+    }
     if ($part['path'] === '/add.php') {
         add_to_cart($part['body']['id'], $part['body']['num']);
     }
