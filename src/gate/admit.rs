@@ -84,7 +84,8 @@ impl Gate {
         self.limit_address(rules, head, *is_trial)?;
         let party = Box::pin(self.party(rules, &view)).await?;
         let wanted = self.wanted(&order, &party, is_add);
-        let purchase = Purchase::new(rules, order.route, party, head, wanted);
+        let purchase =
+            Purchase { also_edits: order.also_edits, ..Purchase::new(rules, order.route, party, head, wanted) };
         self.check_buyer(rules, &purchase, *is_trial)?;
 
         // Then it joins the line, reserves, is forwarded and settles: see `purchase`.

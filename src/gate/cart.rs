@@ -65,7 +65,7 @@ impl Gate {
         lane::spawn(self.tasks.track_future(edit_and_recount)).await.unwrap_or(Err(Code::OutcomeUnknown.into()))
     }
 
-    /// How to read the cart afterwards, if the request might take a held item out. One that adds some item can.
+    /// How to read the cart afterwards, if the request might take a held item out.
     pub(super) fn recount_questions(
         &self,
         rules: &Rules,
@@ -84,7 +84,7 @@ impl Gate {
     pub(super) async fn recount(&self, rules: &Rules, party: &Party, questions: Vec<Head>) {
         if let Some(lookup) = &rules.config.cart
             && let Some((_turn, items)) = self.take_turn_to_recount(rules, party).await
-            && let Ok(lines) = self.read_cart(rules, lookup, questions, None, Class::Browse).await
+            && let Ok(lines) = self.read_cart(rules, lookup, questions, None, Class::Winner).await
         {
             self.trim_holds(party, &lines, |item| items.contains(item)).await;
         }
@@ -126,7 +126,7 @@ impl Gate {
 
         check_client(rules, head)?;
         self.check_retry(rules, &purchase.party, &lines, now)?;
-        let order = Order { route: purchase.route, lines };
+        let order = Order { route: purchase.route, lines, also_edits: false };
         purchase.wanted = self.wanted(&order, &purchase.party, true);
         let line_for =
             |listing: &Listing| purchase.wanted.iter().find(|line| line.listing.line.item == listing.line.item);

@@ -54,9 +54,11 @@ impl Attempt {
             self.gate.breaker.observe(news.verdict, limits, clock::now());
         }
         let is_worth_repeating = !is_ordinary && matches!(news.verdict, Verdict::Sold | Verdict::Unknown);
+        // The questions show the old session, whose cart may be gone.
+        let questions = questions.filter(|_| answer.is_ok() && news.holder.is_none());
         self.settle(&receipt, news).await;
         drop(places);
-        if let Some(questions) = questions.filter(|_| answer.is_ok()) {
+        if let Some(questions) = questions {
             Box::pin(self.gate.recount(&self.rules, &self.purchase.party, questions)).await;
         }
         leader.finish(answer, is_worth_repeating.then_some(limits.repeat_window));

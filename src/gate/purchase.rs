@@ -36,6 +36,7 @@ pub struct Purchase {
     pub route: usize,
     /// In order of item. For a checkout, empty until the cart has been read.
     pub wanted: Vec<Wanted>,
+    pub also_edits: bool,
     pub party: Party,
     /// What limits count by.
     pub buyer: CompactString,
@@ -69,7 +70,17 @@ impl Purchase {
             php::cookies(head.header(&header::COOKIE)).chain(php::pairs(head.target.query().unwrap_or_default()));
         let passes = shown.filter(|(name, _)| name.starts_with(PASS_NAME.as_bytes())).take(MAX_PASSES);
         let passes = passes.map(|(_, pass)| String::from_utf8_lossy(pass).into_owned()).collect();
-        Self { passes, route, wanted, party, buyer, email: None, network: network_of(head.client), per_address }
+        Self {
+            passes,
+            route,
+            wanted,
+            also_edits: false,
+            party,
+            buyer,
+            email: None,
+            network: network_of(head.client),
+            per_address,
+        }
     }
 }
 
@@ -158,7 +169,9 @@ impl Attempt {
         if is_checkout {
             return gate.look_into_cart(rules, purchase, head, body, turn).await;
         }
-        self.recount_questions = gate.recount_questions(rules, &purchase.party, &purchase.wanted, head, body);
+        if purchase.also_edits {
+            self.recount_questions = gate.recount_questions(rules, &purchase.party, &purchase.wanted, head, body);
+        }
         // The buyer's earlier request may have changed this while the add waited for its turn.
         for line in &mut purchase.wanted {
             line.held = gate.ledger.read(|book| purchase.party.units_held(book, &line.listing.line.item));

@@ -40,6 +40,8 @@ pub enum Intent<'r> {
 pub struct Order<'r> {
     pub route: usize,
     pub lines: Lines<'r, Listing>,
+    /// It may change the rest of the cart too.
+    pub also_edits: bool,
 }
 
 impl Rules {
@@ -168,8 +170,10 @@ impl Routes {
         }
 
         let (mut order, mut names_an_item): (Option<Order>, _) = (None, false);
+        let mut also_edits = routes().any(|(_, route)| route.order.spellings.is_empty());
         for (index, route) in routes() {
             let ignored = parts_that_add_nothing(rules, route, view)?;
+            also_edits |= !ignored.is_empty();
             let Some(mut lines) = route.order.read(view, &ignored, &rules.catalog)? else { continue };
             names_an_item = true;
             lines.retain(|line| !line.item.is_ordinary_again(now));
@@ -179,7 +183,7 @@ impl Routes {
                     return Err(Unreadable("The request is two purchases at once.").into());
                 }
                 Some(_) => {}
-                None => (*matched, order) = (Some(index), Some(Order { route: index, lines })),
+                None => (*matched, order) = (Some(index), Some(Order { route: index, lines, also_edits })),
             }
         }
         match order {

@@ -44,10 +44,6 @@ async fn serve(config: Config, sources: Sources, mut inherited: Vec<Bound>) -> a
     let ledger = Ledger::open(&config.control.state_dir, config.redis.as_ref())?;
     ledger.check_redis_is_not_dropped(&config).await?;
     ledger.check_no_sale_is_dropped(&config)?;
-    // A copy of a shared ledger may be too old to judge by.
-    if !ledger.is_shared() {
-        ledger.check_no_item_is_moved(&config)?;
-    }
     let mut doors = Vec::new();
     for (key, protocol, address) in
         [("`listen`", Protocol::Http, &config.listen), ("`listen_fastcgi`", Protocol::FastCgi, &config.listen_fastcgi)]

@@ -11,7 +11,7 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, Unavailable, shared};
+use super::{Ledger, RETRY_PAUSE, Unavailable, shared};
 use crate::clock;
 use crate::config::{Config, Sale};
 use crate::sale::{Book, ItemKey, Phase, Schedule, Transition, rules};
@@ -50,7 +50,12 @@ impl Ledger {
             if self.is_whole() {
                 self.doubt_abandoned_forwards().await;
                 let config = config();
-                if self.apply_stock(&config).await.is_ok() && self.release_waves(&config).await.is_ok() {
+                // Only now, since a copy of a shared ledger may be too old to judge by.
+                let misfit = self.check_no_item_is_moved(&config).err().map(|error| error.to_string());
+                self.misfit.lock().clone_from(&misfit);
+                if misfit.is_some() {
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                } else if self.apply_stock(&config).await.is_ok() && self.release_waves(&config).await.is_ok() {
                     return self.is_stocked.store(true, Ordering::Relaxed);
                 }
             }

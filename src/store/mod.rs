@@ -48,6 +48,8 @@ pub struct Ledger {
     shared: Option<Shared>,
     /// The config's stock is in the ledger.
     is_stocked: AtomicBool,
+    /// Why it cannot be.
+    misfit: Mutex<Option<String>>,
     closed: CancellationToken,
     leases: TaskTracker,
     /// This gate, across restarts.
@@ -84,6 +86,7 @@ impl Ledger {
             shared,
             holders,
             is_stocked: AtomicBool::new(false),
+            misfit: Mutex::default(),
             closed: CancellationToken::new(),
             leases: TaskTracker::new(),
             memory: Mutex::new(memory),
@@ -129,7 +132,9 @@ impl Ledger {
             _ if !self.journal.is_healthy() => {
                 Standing::Away { why: "the ledger file cannot be written".into(), is_unfit: false }
             }
-            Standing::Selling if !self.is_selling() => Standing::Joining,
+            Standing::Selling if !self.is_selling() => {
+                self.misfit.lock().clone().map_or(Standing::Joining, |why| Standing::Away { why, is_unfit: true })
+            }
             standing => standing,
         }
     }

@@ -157,6 +157,29 @@ fn an_item_in_use_cannot_move_to_another_sale_or_a_family() {
 }
 
 #[test]
+fn a_start_on_redis_neither_sells_a_moved_item_again_nor_undoes_another_gates_move() {
+    let (shop, redis) = (Shop::start(), Redis::start());
+    let with_item_in = |first: &str, second: &str| {
+        let sales = format!("sale.stock = {{ {first} }}\nredis = '{}'\nredis_timeout = '10s'", redis.url());
+        let second = format!("[[sale]]\nname = 'next'\nstock = {{ {second} }}");
+        Config::sale(&shop, 0).without("sale.stock").with(&sales).with(&second)
+    };
+    let (before, after) = (with_item_in("1001 = 1", ""), with_item_in("", "1001 = 1"));
+    let [mut current, mut stale] = [(); 2].map(|()| Gate::start(&before));
+    stale.stop();
+    current.restart_with(&after);
+    wait_until("the ledger", || current.status()["ledger"]["state"] == "selling");
+
+    assert!(stale.fail_to_start().contains("stock remove --sale next 1001"));
+    current.send(buy("ann")).assert_sold();
+    current.stop();
+    current.configure(&before);
+
+    assert!(current.fail_to_start().contains("stock remove --sale next 1001"));
+    assert_eq!(shop.buyers(), ["ann"]);
+}
+
+#[test]
 fn an_item_leaves_nothing_to_sell_in_a_sale_that_it_has_moved_from() {
     for schedule in ["", "closes = 2001-01-01T00:00:00Z\nafter_close = 'ordinary'"] {
         let shop = Shop::start();

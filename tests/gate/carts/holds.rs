@@ -256,3 +256,12 @@ fn only_holds_check_out_after_the_sale_closes() {
     in_time.check_out().assert_sold();
     assert_eq!(shop.units_ordered("1001"), 1);
 }
+
+#[test]
+fn a_plain_add_of_a_second_item_costs_no_look_into_the_cart() {
+    let (shop, gate) = start(1, "sale.stock.1002 = 1");
+
+    holder(&gate).add(1002).assert_ok();
+
+    assert_eq!(shop.requests().len(), 2);
+}
