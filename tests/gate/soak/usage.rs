@@ -15,7 +15,7 @@ const SHORTEST_FOR_MEMORY: Duration = Duration::from_secs(17 * 60);
 struct Measure {
     name: &'static str,
     read: fn(&Process) -> usize,
-    /// How much it may rise, with the chance overlap of requests and the allocator's moods.
+    /// How much it may rise, with the chance overlap of requests and what the allocator keeps for a new thread.
     slack: usize,
     shortest_run: Duration,
 }
