@@ -41,6 +41,8 @@ pub struct Pairing<'a> {
     /// Newest first.
     by_clue: HashMap<(&'a ItemKey, Clue<'a>), Vec<Held<'a>>>,
     in_flight: Vec<&'a Reservation>,
+    /// Doubts whose late reply may still come.
+    lingering: Vec<&'a Reservation>,
     paired: HashSet<&'a Id>,
 }
 
@@ -53,7 +55,9 @@ impl<'a> Pairing<'a> {
             }
         }
         let in_flight = book.held().filter_map(|entry| entry.reservation()).filter(|held| held.is_being_ordered());
-        Self { snapshot, by_clue, in_flight: in_flight.collect(), paired: HashSet::default() }
+        let doubts = book.doubts().filter_map(|entry| entry.reservation());
+        let lingering = doubts.filter(|held| !held.is_hold() && held.deadline > snapshot.began).collect();
+        Self { snapshot, by_clue, in_flight: in_flight.collect(), lingering, paired: HashSet::default() }
     }
 
     pub fn has_paired(&self, entry: &Entry) -> bool {
@@ -107,8 +111,12 @@ impl<'a> Pairing<'a> {
                     .in_flight
                     .iter()
                     .any(|rival| could_be(line, rival) && reservation_clues(rival)[tier] == Some(clue)));
+        // A reply that then named this order would pass for a repeat of this sale, and give its own units back.
+        let may_yet_be_named = held.state == State::Sold
+            && self.in_flight.iter().chain(&self.lingering).any(|rival| could_be(line, rival));
         self.paired.insert(&entry.id);
-        Some(Pair { line: index, reservation: (entry, held), is_settled: !is_contested && (is_ripe || !frees_units) })
+        let is_settled = !is_contested && !may_yet_be_named && (is_ripe || !frees_units);
+        Some(Pair { line: index, reservation: (entry, held), is_settled })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Faults that the simulation has found, each cut down to a few records.
+//! Faults that the simulation and the chaos runs have found, each cut down to a few records.
 
 use stockgate::sale::records::{CLOCK_SLACK, OrderLine, OrderStatus, Snapshot};
 use stockgate::sale::{
@@ -83,6 +83,20 @@ fn a_doubt_does_not_take_the_order_of_a_request_in_flight() {
     let mut book = book_of([held("ann", State::InDoubt), held("ann", State::Forwarded)]);
     read(&mut book, &[line("1", Some("ann"), OrderStatus::Sold)], LATER);
     assert_eq!(states(&book), [State::InDoubt, State::Forwarded]);
+}
+
+#[test]
+fn a_sale_does_not_take_an_order_that_a_reply_may_yet_name() {
+    for state in [State::Forwarded, State::InDoubt] {
+        let mut book = book_of([held("ann", State::Sold), Reservation { deadline: LATER, ..held("ann", state) }]);
+        read(&mut book, &[line("1", Some("ann"), OrderStatus::Sold)], SOON);
+
+        let news = rules::News { order: Some("1".into()), ..Verdict::Sold.into() };
+        let reply = rules::settle(&book, book.get("r1").unwrap(), &news, SOON);
+        apply(&mut book, reply);
+
+        assert_eq!(states(&book), [State::Sold, State::Sold], "{state:?}");
+    }
 }
 
 #[test]
