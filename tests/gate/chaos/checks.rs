@@ -11,7 +11,7 @@ use super::site::Site;
 use crate::harness::*;
 
 /// An order that is paid or can be, or the ledger's sale of it.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Sale {
     order: String,
     item: String,
@@ -19,6 +19,10 @@ struct Sale {
     /// The ledger and the shop have no name in common for a guest.
     member: Option<String>,
 }
+
+/// A worker that is killed as it saves a session empties it. The gate remembers the member for a moment longer, and the
+/// shop writes their order with neither a member nor a guest's email.
+const LOST_SESSION: &str = "(lost session)";
 
 pub fn close_the_sale(site: &Site, logbook: &Logbook) {
     site.wait_until_selling();
@@ -63,7 +67,8 @@ fn check_orders(site: &Site) -> BTreeSet<Sale> {
     let (mut orders, mut by_buyer) = (BTreeSet::new(), BTreeMap::<_, u64>::new());
     for row in rows {
         let [order, item, units, buyer, email] = row.try_into().unwrap();
-        let (units, member) = (units.parse().unwrap(), Some(buyer).filter(|buyer| buyer != "0"));
+        let nobody = email.is_empty().then(|| LOST_SESSION.to_owned());
+        let (units, member) = (units.parse().unwrap(), Some(buyer).filter(|buyer| buyer != "0").or(nobody));
         *by_buyer.entry((member.clone().unwrap_or(email), item.clone())).or_default() += units;
         orders.insert(Sale { order, item, units, member });
     }
@@ -123,7 +128,12 @@ fn check_ledger_is(gate: &Gate, orders: &BTreeSet<Sale>) -> Result<(), String> {
         member: Some(text(&won["buyer"])).filter(|buyer| !buyer.starts_with('~')),
     };
     let winners = gate.api(get("/api/winners")).json();
-    let sales: BTreeSet<_> = winners["reservations"].as_array().unwrap().iter().map(sale).collect();
+    let as_the_shop_knows_it = |sale: Sale| {
+        let nameless = Sale { member: Some(LOST_SESSION.into()), ..sale.clone() };
+        if orders.contains(&nameless) { nameless } else { sale }
+    };
+    let sales: BTreeSet<_> =
+        winners["reservations"].as_array().unwrap().iter().map(sale).map(as_the_shop_knows_it).collect();
     if sales != *orders {
         let (unordered, unsold): (Vec<_>, Vec<_>) =
             (sales.difference(orders).collect(), orders.difference(&sales).collect());
