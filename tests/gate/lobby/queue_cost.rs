@@ -33,8 +33,8 @@ fn fill(gate: &Gate, places: usize) {
 
 #[test]
 fn a_place_costs_at_most_200_bytes() {
-    // An eighth of a million leaves the hash tables as empty as a million does.
-    let places = setting("TEST_PLACES", 125_000) as usize;
+    // With fewer, the few megabytes that the allocator keeps for a while would count for too much.
+    let places = 1_000_000;
     let shop = Shop::start();
     let config = queued_sale(&shop, 1).with(UPCOMING);
     let empty = Gate::start(&config);
