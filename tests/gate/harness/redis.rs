@@ -56,7 +56,9 @@ impl Redis {
     }
 
     pub fn wait_until_master(&self) {
-        wait_until("a promotion", || self.info("role").as_deref() == Some("master"));
+        // Sentinel cuts off every client of the replica that it promotes.
+        let info = || redis::cmd("INFO").arg("replication").query::<String>(&mut self.try_connect()?);
+        wait_until("the promotion", || info().is_ok_and(|info| info.contains("role:master")));
     }
 
     /// `kill -9`.
@@ -115,9 +117,13 @@ impl Redis {
     }
 
     fn connect(&self) -> Connection {
-        let client = redis::Client::open(format!("redis://tests:tests@{}", self.port)).unwrap();
-        let connection = client.get_connection_with_timeout(PATIENCE).unwrap();
-        connection.set_read_timeout(Some(PATIENCE)).unwrap();
-        connection
+        self.try_connect().unwrap()
+    }
+
+    fn try_connect(&self) -> redis::RedisResult<Connection> {
+        let client = redis::Client::open(format!("redis://tests:tests@{}", self.port))?;
+        let connection = client.get_connection_with_timeout(PATIENCE)?;
+        connection.set_read_timeout(Some(PATIENCE))?;
+        Ok(connection)
     }
 }
