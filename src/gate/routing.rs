@@ -1,6 +1,6 @@
 //! Finds the routes that a request is for, and reads through them what it means to do.
 
-use http::{Method, header};
+use http::header;
 use smallvec::SmallVec;
 
 use super::batch::parts_that_add_nothing;
@@ -50,7 +50,7 @@ impl Rules {
         let mut view = View::new(head, path, body);
         if self.is_guarding() {
             self.config.dialect.apply(&mut view)?;
-        } else if is_cacheable(head) {
+        } else if head.is_get_or_head() {
             let _ = self.config.dialect.apply(&mut view);
         }
         Ok(view)
@@ -70,7 +70,7 @@ impl Routes {
                 found.body_may_grant |=
                     route.matchers.iter().any(|matcher| matcher.reads_params() && matcher.may_grant(view));
             }
-            if route.action == Action::Cache && found.cache.is_none() && is_cacheable(view.head) {
+            if route.action == Action::Cache && found.cache.is_none() && view.head.is_get_or_head() {
                 found.cache = route.matchers.iter().any(|matcher| matcher.is_exactly(view)).then_some(index);
             }
             for matcher in
@@ -194,10 +194,6 @@ impl Routes {
             None => Err(NO_ITEM.into()),
         }
     }
-}
-
-fn is_cacheable(head: &Head) -> bool {
-    matches!(head.method, Method::GET | Method::HEAD)
 }
 
 impl Listing {

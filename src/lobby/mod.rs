@@ -104,7 +104,7 @@ impl Lobby {
         if self.gate.is_blocked(rules, head) {
             return Err(Code::BlockedIp.into());
         }
-        if !matches!(head.method, Method::GET | Method::HEAD) {
+        if !head.is_get_or_head() {
             return Ok(None);
         }
         Ok(Some(match segments(head)? {

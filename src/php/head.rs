@@ -130,6 +130,10 @@ impl Head {
         first(super::pairs(self.target.query()?), name)
     }
 
+    pub fn is_get_or_head(&self) -> bool {
+        matches!(self.method, Method::GET | Method::HEAD)
+    }
+
     pub fn is_preflight(&self) -> bool {
         self.method == Method::OPTIONS && self.headers.contains_key(header::ACCESS_CONTROL_REQUEST_METHOD)
     }

@@ -94,8 +94,8 @@ impl Book {
     }
 
     /// The records whose ids start so, in order of id.
-    pub fn starting_with<'b>(&'b self, prefix: &str) -> impl Iterator<Item = &'b Arc<Entry>> {
-        self.onward_from(prefix).take_while(move |entry| entry.id.starts_with(prefix))
+    pub fn starting_with<P: AsRef<str>>(&self, prefix: P) -> impl Iterator<Item = &Arc<Entry>> {
+        self.onward_from(prefix.as_ref()).take_while(move |entry| entry.id.starts_with(prefix.as_ref()))
     }
 
     /// One slice of a pass over the records, and the id that the next starts with.
@@ -145,8 +145,7 @@ impl Book {
     }
 
     fn stock_records_of<'b>(&'b self, sale: &str) -> impl Iterator<Item = &'b Arc<Entry>> + use<'b> {
-        let prefix = Stock::id(&ItemKey { sale: sale.into(), id: "".into() });
-        self.onward_from(&prefix).take_while(move |entry| entry.id.starts_with(&*prefix))
+        self.starting_with(Stock::id(&ItemKey { sale: sale.into(), id: "".into() }))
     }
 
     /// Reservations in a cart or forwarded, earliest deadline first.

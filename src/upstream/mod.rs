@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use ::http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
+use ::http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -63,12 +63,7 @@ impl Outgoing {
     /// As Nginx does, since a folder's relative links work only after its slash.
     pub fn redirect_to_folder(&self) -> Option<Response<Body>> {
         const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
-        let folder = self
-            .script
-            .as_ref()?
-            .bare_folder
-            .as_ref()
-            .filter(|_| matches!(self.head.method, Method::GET | Method::HEAD))?;
+        let folder = self.script.as_ref()?.bare_folder.as_ref().filter(|_| self.head.is_get_or_head())?;
         let folder = format!("{}/", percent_encode(folder, NOT_IN_PATH));
         let query = self.head.target.query().map_or(Vec::new(), |query| [b"?", query].concat());
         let location = HeaderValue::from_bytes(&[folder.as_bytes(), &query].concat()).ok()?;
